@@ -1,0 +1,1 @@
+"""Routing policies, and the controller that installs their rules in switches."""

@@ -1,0 +1,1 @@
+"""Fabrics, workloads, and the two engines that run one on the other."""

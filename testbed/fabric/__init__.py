@@ -1,0 +1,1 @@
+"""Cabling, addressing and forwarding rules, as frozen data."""

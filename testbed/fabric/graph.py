@@ -1,0 +1,167 @@
+"""A fabric: GPUs, switches, and the links between them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from ipaddress import IPv4Address
+from itertools import count
+from typing import Literal, NamedTuple
+
+LinkKind = Literal["nic", "uplink", "nvlink"]
+
+Path = tuple[int, ...]
+"""The links that a packet crosses, in order, as indexes into `Fabric.links`."""
+
+Route = tuple[Path, ...]
+"""The paths of one flow, each of which carries an equal share of it."""
+
+
+class Prefix(NamedTuple):
+    """A block of IPv4 addresses."""
+
+    address: int
+    length: int = 32
+
+    def __str__(self) -> str:
+        return f"{IPv4Address(self.address)}/{self.length}"
+
+
+NIC_NETWORK = Prefix(int(IPv4Address("10.0.0.0")), 8)
+
+
+class Gpu(NamedTuple):
+    """A GPU and its NIC. `rail` is its place in the server, from 0."""
+
+    name: str
+    server: int
+    rail: int
+    address: int
+
+
+class Link(NamedTuple):
+    """One direction of a cable."""
+
+    src: str
+    dst: str
+    src_port: int
+    dst_port: int
+    kind: LinkKind
+    rate_bps: float
+
+
+class Cable(NamedTuple):
+    """Two nodes joined at one rate in both directions."""
+
+    a: str
+    b: str
+    kind: LinkKind
+    rate_bps: float
+
+
+def gpu_name(server: int, rail: int) -> str:
+    return f"s{server}g{rail}"
+
+
+def nvswitch_name(server: int) -> str:
+    return f"nvswitch{server}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fabric:
+    """Links come in pairs: `links[i ^ 1]` is the other direction of `links[i]`."""
+
+    gpus: Mapping[str, Gpu]
+    switches: tuple[str, ...]
+    """The switches that take rules. NVSwitches take none and are not listed."""
+    subnets: Mapping[str, Prefix]
+    """For each leaf, the block that holds its GPUs' addresses."""
+    links: tuple[Link, ...]
+    stripes: tuple[tuple[int, ...], ...]
+    """The servers of each stripe."""
+    gpus_per_server: int
+    nic_rate_bps: float
+
+    @cached_property
+    def ports(self) -> Mapping[str, Mapping[int, int]]:
+        """For each node, the index of the link that leaves by each of its ports."""
+        ports: dict[str, dict[int, int]] = {name: {} for name in self.switches}
+        for index, link in enumerate(self.links):
+            ports.setdefault(link.src, {})[link.src_port] = index
+        return ports
+
+    def links_from(self, node: str, kind: LinkKind) -> list[int]:
+        """The indexes of a node's outgoing links of one kind, in port order."""
+        return [i for i in self.ports[node].values() if self.links[i].kind == kind]
+
+    def same_server(self, a: str, b: str) -> bool:
+        return self.gpus[a].server == self.gpus[b].server
+
+    def nodes_on(self, path: Path) -> list[str]:
+        return [self.links[path[0]].src, *(self.links[i].dst for i in path)]
+
+    def at_rate(self, nic_rate_bps: float) -> "Fabric":
+        """The same fabric with every rate scaled by one factor, so that a NIC has this rate."""
+        links = tuple(
+            link._replace(rate_bps=link.rate_bps * nic_rate_bps / self.nic_rate_bps)
+            for link in self.links
+        )
+        return replace(self, links=links, nic_rate_bps=nic_rate_bps)
+
+
+def assemble(
+    *,
+    stripes: Sequence[Sequence[int]],
+    gpus_per_server: int,
+    switches: Sequence[str],
+    cables: Sequence[Cable],
+    nic_rate_bps: float,
+    nvlink_rate_bps: float,
+) -> Fabric:
+    """Number the ports, hand out addresses and add each server's NVSwitch.
+
+    A `nic` cable names its GPU first. Ports count from 1, in the order of `cables`.
+    """
+    slots = [(s, g) for stripe in stripes for s in stripe for g in range(gpus_per_server)]
+    nvlinks = [
+        Cable(gpu_name(s, g), nvswitch_name(s), "nvlink", nvlink_rate_bps)
+        for s, g in slots
+        if gpus_per_server > 1
+    ]
+    subnets, addresses = _address(cable for cable in cables if cable.kind == "nic")
+    return Fabric(
+        gpus={(name := gpu_name(s, g)): Gpu(name, s, g, addresses[name]) for s, g in slots},
+        switches=tuple(switches),
+        subnets=subnets,
+        links=_number_ports([*cables, *nvlinks]),
+        stripes=tuple(tuple(stripe) for stripe in stripes),
+        gpus_per_server=gpus_per_server,
+        nic_rate_bps=nic_rate_bps,
+    )
+
+
+def _address(nic_cables: Iterable[Cable]) -> tuple[dict[str, Prefix], dict[str, int]]:
+    """Give each leaf a block, so that one rule covers all of its GPUs."""
+    members: dict[str, list[str]] = {}
+    for cable in nic_cables:
+        members.setdefault(cable.b, []).append(cable.a)
+    host_bits = max(8, (max(map(len, members.values())) + 1).bit_length())
+    subnets = {
+        leaf: Prefix(NIC_NETWORK.address + (number << host_bits), 32 - host_bits)
+        for number, leaf in enumerate(members)
+    }
+    addresses = {
+        gpu: subnets[leaf].address + position
+        for leaf, gpus in members.items()
+        for position, gpu in enumerate(gpus, start=1)
+    }
+    return subnets, addresses
+
+
+def _number_ports(cables: Sequence[Cable]) -> tuple[Link, ...]:
+    free = {node: count(1) for cable in cables for node in (cable.a, cable.b)}
+    links = []
+    for a, b, kind, rate_bps in cables:
+        a_port, b_port = next(free[a]), next(free[b])
+        links.append(Link(a, b, a_port, b_port, kind, rate_bps))
+        links.append(Link(b, a, b_port, a_port, kind, rate_bps))
+    return tuple(links)

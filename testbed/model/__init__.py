@@ -1,0 +1,1 @@
+"""The flow-level engine: what fair sharing of the links predicts."""

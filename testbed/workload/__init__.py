@@ -1,0 +1,1 @@
+"""Placements and collectives: who sends what to whom."""

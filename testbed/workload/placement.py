@@ -1,0 +1,31 @@
+"""Which servers a job runs on, in the order that its ranks are numbered."""
+
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from random import Random
+
+Stripes = Sequence[Sequence[int]]
+
+
+def packed(stripes: Stripes, seed: int) -> list[int]:
+    """Fill one stripe, then the next."""
+    return [server for stripe in stripes for server in stripe]
+
+
+def interleaved(stripes: Stripes, seed: int) -> list[int]:
+    """Take one server from each stripe in turn."""
+    return [server for row in zip_longest(*stripes) for server in row if server is not None]
+
+
+def scattered(stripes: Stripes, seed: int) -> list[int]:
+    """A random order, the same for the same seed."""
+    # Of Random's methods, only random() is promised to give the same values in every Python.
+    draw = Random(f"placement {seed}").random
+    return sorted(packed(stripes, seed), key=lambda _: draw())
+
+
+PLACEMENTS: dict[str, Callable[[Stripes, int], list[int]]] = {
+    "packed": packed,
+    "interleaved": interleaved,
+    "scattered": scattered,
+}
