@@ -1,5 +1,6 @@
 """Builders of two-tier leaf/spine fabrics."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from testbed.fabric.graph import Cable, Fabric, assemble, gpu_name
@@ -43,3 +44,8 @@ def rail_optimized(geometry: Geometry) -> Fabric:
         nic_rate_bps=geometry.nic_rate_bps,
         nvlink_rate_bps=geometry.nvlink_rate_bps,
     )
+
+
+BUILDERS: dict[str, Callable[[Geometry], Fabric]] = {
+    "rail-optimized": rail_optimized,
+}

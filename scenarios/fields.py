@@ -1,0 +1,102 @@
+"""The kinds of value that scenario keys take, and the base of every section."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    model_validator,
+)
+
+from scenarios import units
+from scenarios.document import KeyPath
+
+SLOWEST_BPS, FASTEST_BPS = 1e3, 1e15
+SMALLEST_BYTES, LARGEST_BYTES = 4, 2**40
+
+
+class KeyProblem(ValueError):
+    """What is wrong with a key. `path` leads to it from the section that found the problem."""
+
+    def __init__(self, path: KeyPath, message: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a name that is not among the known ones."""
+    names = list(known)
+    listed = ", ".join(names[:16]) + (", ..." if names[16:] else "")
+    nearest = get_close_matches(word[:80], names, n=1, cutoff=0)
+    return f"the nearest is {nearest[0]!r} (of: {listed})" if nearest else "there are none"
+
+
+class Section(BaseModel):
+    """Frozen, with no unknown keys. A key left empty takes its default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise KeyProblem((key,), f"unknown key; {suggest(key, cls.model_fields)}")
+        return {key: value for key, value in data.items() if value is not None}
+
+
+def choose(value: object, names: Iterable[str]) -> str:
+    """The name that a value spells, whatever its case and whichever of -, _ and space it uses."""
+    known = {re.sub(r"[-_\s]", "", name): name for name in names}
+    if name := known.get(re.sub(r"[-_\s]", "", str(value).lower())):
+        return name
+    raise ValueError(f"{str(value)[:40]!r} is unknown; {suggest(str(value), known.values())}")
+
+
+def one_of(names: Iterable[str]) -> BeforeValidator:
+    return BeforeValidator(lambda value: choose(value, names))
+
+
+def _within(low: float, high: float, show: Callable[[float], str]) -> AfterValidator:
+    def check(value: float) -> float:
+        if not low <= value <= high:
+            raise ValueError(f"must be between {show(low)} and {show(high)}")
+        return value
+
+    return AfterValidator(check)
+
+
+def between(low: int, high: int) -> AfterValidator:
+    return _within(low, high, "{:,}".format)
+
+
+def _printable(text: str) -> str:
+    if any(unicodedata.category(c) in ("Cc", "Cs") and c not in "\n\t" for c in text):
+        raise ValueError("holds a control character")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_printable)]
+
+Rate = Annotated[
+    float,
+    BeforeValidator(units.parse_rate),
+    _within(SLOWEST_BPS, FASTEST_BPS, units.format_rate),
+    PlainSerializer(units.exact_rate, when_used="json"),
+]
+
+Size = Annotated[
+    int,
+    BeforeValidator(units.parse_size),
+    _within(SMALLEST_BYTES, LARGEST_BYTES, units.format_size),
+    PlainSerializer(units.exact_size, when_used="json"),
+]

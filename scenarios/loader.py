@@ -1,0 +1,99 @@
+"""From a name, a path or a mapping to a checked Scenario, or to one clear message."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from scenarios import consistency
+from scenarios.document import Document, KeyPath, dotted, read_file, read_mapping
+from scenarios.fields import KeyProblem, suggest
+from scenarios.schema import Scenario
+from testbed.errors import InputError
+
+LIBRARY = Path(__file__).parent / "library"
+DEFAULT = "ecmp-vs-rail"
+
+Source = str | PathLike[str] | Mapping[str, Any]
+
+EXPECTED = {
+    "bool": "true or false",
+    "dict": "keys with values",
+    "int": "a whole number",
+    "model": "keys with values",
+    "string": "text",
+    "tuple": "a list",
+}
+"""What to say was expected, by the first word of pydantic's error type."""
+
+
+def library() -> dict[str, Path]:
+    """The scenarios that ship with Railbed, the default first."""
+    paths = sorted(LIBRARY.glob("*.yaml"), key=lambda path: (path.stem != DEFAULT, path.stem))
+    return {path.stem: path for path in paths}
+
+
+def load(source: Source = DEFAULT, overrides: Iterable[str] = ()) -> Scenario:
+    """Read a library name, a path or a mapping, and apply overrides such as "fabric.spines=2".
+
+    Raises InputError, which names the file, line and key, if any variant could not run.
+    """
+    document = read_mapping(source) if isinstance(source, Mapping) else read_file(_find(source))
+    assignments = [overrides] if isinstance(overrides, str) else overrides
+    overridden = [document.override(assignment) for assignment in assignments]
+    with _explained(document):
+        scenario = Scenario.model_validate(document.data)
+        for index, expectation in enumerate(scenario.expect):
+            expectation.check_names(scenario.variant_names, ("expect", index))
+    for name in scenario.variant_names:
+        with _explained(document, name if scenario.compare else None):
+            consistency.check(scenario.variant(name))
+    scenario._remarks = tuple(
+        f"--set {dotted(path)} has no effect, because every variant under `compare` sets that key. "
+        "Add `--set compare=` to run without the variants."
+        for path in overridden
+        if scenario.compare
+        and all(("compare", name, *path) in document.origins for name in scenario.compare)
+    )
+    return scenario
+
+
+def _find(source: str | PathLike[str]) -> Path:
+    """A file wins over a library name; a folder, such as an earlier --out, does not."""
+    path, names = Path(source), library()
+    name = str(source).strip().lower().replace("_", "-").removesuffix(".yaml")
+    if name in names and not path.is_file():
+        return names[name]
+    if path.suffix or len(path.parts) != 1 or os.path.exists(path):  # noqa: PTH110 (never raises)
+        return path
+    raise InputError(f"No file or library scenario is called {name!r}; {suggest(name, names)}.")
+
+
+@contextmanager
+def _explained(document: Document, variant: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (ValidationError, KeyProblem) as error:
+        path, message = (error.path, str(error)) if isinstance(error, KeyProblem) else _first(error)
+        if variant is not None and ("compare", variant, *path) in document.origins:
+            path = ("compare", variant, *path)
+        elif variant is not None:
+            message += f" (in variant {variant!r})"
+        key = dotted(path).encode("unicode_escape").decode()[:120]
+        raise InputError(f"{document.origin(path)}: {key}: {message}.") from None
+
+
+def _first(error: ValidationError) -> tuple[KeyPath, str]:
+    detail = error.errors()[0]
+    path, kind = detail["loc"], detail["type"]
+    if cause := detail.get("ctx", {}).get("error"):
+        return (*path, *getattr(cause, "path", ())), str(cause)
+    if kind == "missing":
+        return path, "this key is required"
+    if expected := EXPECTED.get(kind.split("_")[0]):
+        return path, f"expected {expected}, not {str(detail['input'])[:40]!r}"
+    return path, detail["msg"]

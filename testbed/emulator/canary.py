@@ -1,0 +1,48 @@
+"""Time the switches themselves, with packets so small that they go round every shaper."""
+
+import socket
+import struct
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from testbed.emulator import wire
+from testbed.emulator.ovs import SO_RCVBUFFORCE
+from testbed.emulator.sandbox import network_of
+from testbed.fabric.graph import Gpu
+
+SO_TIMESTAMPNS = 35
+SENT_AT = struct.Struct("=q")
+TIMESPEC = struct.Struct("@ll")
+
+
+class Canary:
+    """A frame of data waits for the host's CPU as long as the canary beside it does."""
+
+    def __init__(self, src: Gpu, dst: Gpu, pids: Mapping[str, int]) -> None:
+        with network_of(pids[src.name]):
+            self._sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        with network_of(pids[dst.name]):
+            self._receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        # The kernel stamps each arrival, so they can all be read after the run.
+        self._receiver.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+        self._receiver.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 2**26)
+        self._receiver.setblocking(False)
+        self._receiver.bind((wire.address_from(src, dst), 0))
+
+    def send(self) -> None:
+        self._sender.sendto(SENT_AT.pack(time.time_ns()), self._receiver.getsockname())
+
+    def delays_s(self) -> list[float]:
+        """How long each took to arrive."""
+        delays = []
+        with suppress(BlockingIOError):
+            while True:
+                data, ((_, _, stamp),), _, _ = self._receiver.recvmsg(SENT_AT.size, 64)
+                seconds, nanoseconds = TIMESPEC.unpack(stamp)
+                delays.append((seconds * 10**9 + nanoseconds - SENT_AT.unpack(data)[0]) / 1e9)
+        return delays
+
+    def close(self) -> None:
+        self._sender.close()
+        self._receiver.close()

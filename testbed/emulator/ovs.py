@@ -1,0 +1,111 @@
+"""A private Open vSwitch: its two daemons, and the cures its userspace datapath needs."""
+
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+from testbed.emulator.child import died
+from testbed.emulator.commands import run, wait_until
+from testbed.emulator.sandbox import RUN_DIR, checked, libc
+from testbed.errors import HostError
+
+KERNEL, USERSPACE = "ovs-kernel", "ovs-userspace"
+
+SYS_PIDFD_GETFD = 438
+SO_SNDBUFFORCE, SO_RCVBUFFORCE = 32, 33
+SOCKET_BUFFER_BYTES = 2**29
+
+# The userspace datapath allocates and frees receive buffers for every port on every pass. Left to
+# itself, glibc would hand that memory back to the kernel each time.
+MALLOC_SETTINGS = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_TOP_PAD_": str(2**26)}
+
+
+def choose_datapath(wanted: str) -> str:
+    """Resolve `auto` by trying to make a kernel datapath in this network namespace."""
+    if wanted == USERSPACE:
+        return USERSPACE
+    try:
+        run(["ovs-dpctl", "add-dp", "trial"])
+        run(["ovs-dpctl", "del-dp", "trial"])
+    except HostError:
+        if wanted == KERNEL:
+            raise HostError(
+                "This kernel has no openvswitch module, which `ovs-kernel` needs. "
+                "Set emulation.datapath to auto or ovs-userspace."
+            ) from None
+        return USERSPACE
+    return KERNEL
+
+
+class OpenVSwitch:
+    """Starts the daemons. They end with the sandbox."""
+
+    def __init__(self, datapath: str) -> None:
+        for variable in ("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR"):
+            os.environ[variable] = str(RUN_DIR)
+        self.datapath = choose_datapath(datapath)
+        if self.datapath == USERSPACE and not Path("/dev/net/tun").exists():
+            raise HostError("Userspace Open vSwitch needs /dev/net/tun. Run `sudo modprobe tun`.")
+        self._daemons: dict[str, subprocess.Popen[bytes]] = {}
+        run(["ovsdb-tool", "create"])
+        self._start("ovsdb-server", f"--remote=punix:{RUN_DIR}/db.sock")
+        wait_until(lambda: self._has_made("db.sock"), "ovsdb-server to start")
+        run(["ovs-vsctl", "--no-wait", "init"])
+        self._start("ovs-vswitchd", "--pidfile")
+        self.pid = self._daemons["ovs-vswitchd"].pid
+
+    def _start(self, program: str, *options: str) -> None:
+        self._daemons[program] = subprocess.Popen(
+            [program, "-vconsole:off", "-vsyslog:off", "--log-file", *options],
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | MALLOC_SETTINGS,
+        )
+
+    def _has_made(self, name: str) -> bool:
+        self.check()
+        return (RUN_DIR / name).exists()
+
+    def check(self) -> None:
+        """Raise if a daemon has ended."""
+        for program, process in self._daemons.items():
+            if (status := process.poll()) is not None:
+                raise died(f"switch daemon {program}", status)
+
+    def forget_cached_flows(self) -> None:
+        """A barrier covers the OpenFlow tables, not the datapath's cache of earlier decisions."""
+        run(["ovs-appctl", "revalidator/purge"])
+
+    def widen_socket_buffers(self) -> None:
+        """Stop one congested port from causing drops on every port of every switch.
+
+        The userspace datapath sends all frames through one packet socket, and frames waiting in any
+        shaper count against that socket's buffer. The socket is made on first use, so call this
+        after a packet has been forwarded. Raising net.core.wmem_default would change the host.
+        """
+        inodes = {f"socket:[{row[-1]}]" for row in _packet_sockets()}
+        with os.fdopen(os.pidfd_open(self.pid), "rb") as pidfd:
+            for entry in os.scandir(f"/proc/{self.pid}/fd"):
+                if os.path.realpath(entry).rpartition("/")[2] in inodes:
+                    fd = checked(libc.syscall(SYS_PIDFD_GETFD, pidfd.fileno(), int(entry.name), 0))
+                    with socket.socket(fileno=fd) as theirs:
+                        theirs.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER_BYTES)
+                        theirs.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER_BYTES)
+
+    def unread_bytes(self) -> int:
+        """Memory held by frames that have reached a port and wait for the userspace datapath."""
+        return sum(int(row[6]) for row in _packet_sockets())
+
+    def dump(self, switch: str) -> str:
+        """A switch's groups and flow table, with its counters."""
+        ofctl = ["ovs-ofctl", "-O", "OpenFlow15", "--names"]
+        return run([*ofctl, "dump-groups", switch]) + run([*ofctl, "dump-flows", switch])
+
+
+def version() -> str:
+    return run(["ovs-vswitchd", "--version"]).splitlines()[0].split()[-1]
+
+
+def _packet_sockets() -> list[list[str]]:
+    return [line.split() for line in Path("/proc/net/packet").read_text().splitlines()[1:]]

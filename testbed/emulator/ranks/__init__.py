@@ -1,0 +1,1 @@
+"""The rank agents: one process that holds every rank's tensor and sockets."""

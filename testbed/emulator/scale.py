@@ -1,0 +1,70 @@
+"""Choose a link rate and a payload that this host can move and that still measure well."""
+
+import math
+import os
+
+from testbed.emulator import wire
+from testbed.errors import HostError
+from testbed.fabric.graph import Fabric
+from testbed.workload.schedule import Schedule
+
+HEADROOM = 3
+"""An automatic rate is at most a third of what the host moved with its links wide open."""
+
+FASTEST_AUTO_BPS = 20e6  # any faster, and a frame takes less than the scheduler's jitter
+RATE_STEPS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
+
+# Frames on the busiest NIC. A shaper's burst lets three go early, so fewer would flatter the time.
+FEWEST_FRAMES = 120
+ENOUGH_FRAMES = 180
+ENOUGH_S = 1.0
+COMFORTABLE_BYTES = 2**28  # all tensors together; ENOUGH_S is not pursued beyond this
+
+MOST_GPUS = 128
+MOST_CABLES = 768
+MOST_BLOCKS_SENT = 600_000
+LONGEST_RUN_S = 600
+
+
+def auto_rate_bps(capacity_bps: float) -> float:
+    """A round number, so that like hosts mostly choose alike."""
+    wanted = min(capacity_bps / HEADROOM, FASTEST_AUTO_BPS)
+    decade = 10.0 ** math.floor(math.log10(wanted))
+    return max((step for step in RATE_STEPS if step * decade <= wanted), default=1) * decade
+
+
+def payload_bytes(schedule: Schedule, nic_blocks: float, rate_bps: float) -> int:
+    """The size nearest the schedule's own that measures well, in whole frames to a block.
+
+    `nic_blocks` is the ideal time, counted in the time that a NIC takes to send one block.
+    """
+    unit = schedule.blocks * wire.FRAME_PAYLOAD_BYTES
+    for_time = math.ceil(ENOUGH_S / wire.frame_time_s(rate_bps) / nic_blocks)
+    affordable = COMFORTABLE_BYTES // (unit * len(schedule.ranks))
+    most = max(math.ceil(ENOUGH_FRAMES / nic_blocks), min(for_time, affordable))
+    return unit * max(math.ceil(FEWEST_FRAMES / nic_blocks), min(schedule.size_bytes // unit, most))
+
+
+def refuse_large_fabric(fabric: Fabric) -> None:
+    _refuse(len(fabric.gpus), MOST_GPUS, "GPUs")
+    _refuse(len(fabric.links) // 2, MOST_CABLES, "cables")
+
+
+def refuse_large_job(schedule: Schedule) -> None:
+    """`schedule` is at the size that would run."""
+    _refuse(sum(flow.blocks for flow in schedule.flows), MOST_BLOCKS_SENT, "messages")
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    tensors = schedule.size_bytes * len(schedule.ranks)
+    _refuse(tensors >> 20, memory // 2 >> 20, "MiB of tensors, against half this host's memory")
+
+
+def refuse_long_run(time_s: float) -> None:
+    _refuse(math.ceil(time_s), LONGEST_RUN_S, "seconds a run, at this link rate")
+
+
+def _refuse(needed: int, limit: int, what: str) -> None:
+    if needed > limit:
+        raise HostError(
+            f"Too much to emulate: {needed:,} {what}; the limit is {limit:,}. "
+            "`railbed predict` runs the model on it instead."
+        )

@@ -1,0 +1,55 @@
+"""What the emulated links look like from a GPU: names, addresses and frame sizes."""
+
+from ipaddress import IPv4Address
+
+from testbed.fabric.graph import Fabric, Gpu, Link
+
+# A host's limit is in packets a second, not in bits, so frames are as large as they can be.
+NIC_MTU = 9000
+NVLINK_MTU = 65_000
+ETHERNET_HEADER_BYTES = 14
+FRAME_BYTES = NIC_MTU + ETHERNET_HEADER_BYTES
+FRAME_PAYLOAD_BYTES = NIC_MTU - 52  # less IPv4, and TCP with timestamps
+
+RANK_PORT = 4791  # RoCEv2's
+
+# Switches forward on IP addresses and rewrite nothing. Every NIC has this one MAC address and
+# sends to a gateway that has it too, so there is no ARP and one neighbour entry is enough.
+NIC_MAC = "02:00:00:00:00:01"
+GATEWAY = "10.255.255.254"
+
+
+def frame_time_s(rate_bps: float) -> float:
+    return FRAME_BYTES * 8 / rate_bps
+
+
+def interface(fabric: Fabric, link: Link) -> str:
+    """The interface that a link leaves by. Linux allows 15 characters."""
+    if link.src in fabric.gpus:
+        return link.kind
+    return f"{link.src.replace('nvswitch', 'nvsw')}-p{link.src_port}"
+
+
+def mtu(fabric: Fabric, link: Link) -> int:
+    """An NVLink frame may be large, so long as it takes no longer than a NIC's."""
+    if link.kind != "nvlink":
+        return NIC_MTU
+    return min(NVLINK_MTU, NIC_MTU * max(1, round(link.rate_bps / fabric.nic_rate_bps)))
+
+
+def nic_address(gpu: Gpu) -> str:
+    return str(IPv4Address(gpu.address))
+
+
+def nvlink_address(gpu: Gpu) -> str:
+    """Each NVSwitch is a network of its own, so all servers use the same addresses."""
+    return f"192.168.0.{gpu.rail + 1}"
+
+
+def nvlink_mac(gpu: Gpu) -> str:
+    return f"02:00:00:00:01:{gpu.rail:02x}"
+
+
+def address_from(src: Gpu, dst: Gpu) -> str:
+    """The address by which `src` reaches `dst`."""
+    return nvlink_address(dst) if src.server == dst.server else nic_address(dst)
