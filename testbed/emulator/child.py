@@ -88,6 +88,7 @@ def died(title: str, status: int) -> JobError:
 def _serve(channel: Connection) -> NoReturn:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     served = None
+    reply: object
     with suppress(EOFError, OSError):
         while True:
             name, args = channel.recv()

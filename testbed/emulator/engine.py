@@ -1,14 +1,15 @@
 """The emulator, as seen from outside its sandbox."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol, Self
 
 from testbed.emulator import sandbox
 from testbed.emulator.observation import Observation
 from testbed.errors import RailbedError
-from testbed.fabric.graph import Fabric
+from testbed.fabric.graph import Fabric, Path
 from testbed.fabric.rules import Rules
+from testbed.fabric.walk import Packet
 from testbed.workload.schedule import Schedule
 
 SET_UP_TIMEOUT_S = 300
@@ -48,6 +49,10 @@ class Emulator:
 
     def __exit__(self, *exception: object) -> None:
         self._lab.close()
+
+    def trace(self, rules: Rules, packets: Sequence[Packet]) -> list[Path]:
+        """Install the rules, and find the path that the switches give each packet."""
+        return list(self._lab.call("trace", rules, packets, timeout_s=SET_UP_TIMEOUT_S))
 
     def shortest_time_s(self, rules: Rules, schedule: Schedule) -> float:
         """How long the job takes when only the host limits it."""

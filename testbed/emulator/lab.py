@@ -31,6 +31,7 @@ from testbed.emulator.ranks.exchange import Timing
 from testbed.errors import JobError
 from testbed.fabric.graph import Fabric, Gpu, Path, Route
 from testbed.fabric.rules import Rules
+from testbed.fabric.walk import Packet
 from testbed.workload.schedule import Schedule
 
 WIDE_OPEN_BPS = 10e9
@@ -64,6 +65,12 @@ class Lab:
 
     def logs(self) -> dict[str, str]:
         return {log.name: log.read_text(errors="replace") for log in sandbox.RUN_DIR.glob("*.log")}
+
+    def trace(self, rules: Rules, packets: Sequence[Packet]) -> list[Path]:
+        self._check_health()
+        self._driver.install(rules)
+        self._ovs.forget_cached_flows()
+        return probes.trace(self._fabric, self._pids, packets)
 
     def shortest_time_s(self, rules: Rules, schedule: Schedule) -> float:
         """How long the job takes when only the host limits it, judged from its first second."""
@@ -111,13 +118,10 @@ class Lab:
         )
 
     def _set_up(self, rules: Rules, schedule: Schedule, rate_bps: float) -> list[Route]:
-        self._ovs.check()
         if rate_bps != self._fabric.nic_rate_bps:
             self._fabric = self._real.at_rate(rate_bps)
             shaping.shape(self._fabric, self._pids, first_time=False)
-        self._driver.install(rules)
-        self._ovs.forget_cached_flows()
-        paths = probes.trace(self._fabric, self._pids, [flow.packet for flow in schedule.flows])
+        paths = self.trace(rules, [flow.packet for flow in schedule.flows])
         self._ovs.widen_socket_buffers()
         self._timeout_s = max(
             transport.retransmit_timeout_s(self._fabric.links[link].rate_bps, flows)

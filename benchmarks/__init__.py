@@ -1,0 +1,1 @@
+"""Commands that measure Railbed against its targets. docs/performance.md has the figures."""

@@ -1,0 +1,51 @@
+"""Every library scenario on real packets, against the textbook and against the model."""
+
+import time
+from statistics import median
+
+from benchmarks.targets import Targets
+from scenarios import run
+from scenarios.loader import library
+from scenarios.result import Run
+
+TEXTBOOK_CASES = {"ecmp-vs-rail": 4, "eight-gpus": 8}  # and their NICs a server
+
+
+def textbook_s(measured: Run, nics: int) -> float:
+    n = measured.ranks
+    return 2 * (n - 1) / n * 8 * measured.size_bytes / (nics * measured.link_rate_bps)
+
+
+def main() -> None:
+    targets = Targets()
+    errors: list[float] = []
+    for name in library():
+        start = time.monotonic()
+        result = run(name)
+        took_s = time.monotonic() - start
+        valid = [r for r in result.runs if r.usable]
+        own = [r.time_s / r.predicted_s - 1 for r in valid]
+        errors += map(abs, own)
+        repeated = sum(len(r.fidelity.discarded) for r in result.runs)
+        targets.report(
+            f"{name}: {took_s:.0f} s, exit {result.exit_status}, {repeated} tries repeated; "
+            f"against the model {' '.join(f'{error:+.1%}' for error in own)}",
+            "90 s, exit 0, 5%",
+            met=took_s < 90 and not result.exit_status and all(abs(e) <= 0.05 for e in own),
+        )
+        for r in valid:
+            if name in TEXTBOOK_CASES and r.variant == "rail":
+                error = r.time_s / textbook_s(r, TEXTBOOK_CASES[name]) - 1
+                figure = f"  rail, {r.ranks} ranks, against the textbook: {error:+.1%}"
+                targets.report(figure, "5%", met=abs(error) <= 0.05)
+    targets.report(
+        f"{len(errors)} valid runs against the model: median {median(errors):.1%}, "
+        f"worst {max(errors):.1%}",
+        "3% and 5%",
+        met=median(errors) <= 0.03 and max(errors) <= 0.05,
+    )
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

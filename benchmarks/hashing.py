@@ -1,0 +1,62 @@
+"""ECMP's max-mean ratio over many seeds, in the switches and in the model, against theory."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import factorial
+from statistics import fmean, stdev
+
+from numpy.polynomial.polynomial import polypow
+
+from benchmarks.targets import Targets
+from controllers.openflow.driver import OpenFlowDriver
+from scenarios import load
+from scenarios.plan import plans
+from testbed.emulator.engine import Emulator
+from testbed.fabric.graph import Path
+
+CASES = [(2, 2), (4, 4), (8, 8), (16, 16), (16, 4), (32, 8)]  # flows and uplinks of a leaf
+SEEDS = 300
+
+
+def exact_ratio(flows: int, links: int) -> float:
+    """E[max] is the sum over m of P(max > m); generating functions count the ways to stay at m."""
+
+    def at_most(m: int) -> float:
+        ways = polypow([1 / factorial(k) for k in range(m + 1)], links)
+        return float(ways[flows] * factorial(flows) / links**flows) if flows < len(ways) else 0.0
+
+    return sum(1 - at_most(m) for m in range(flows)) * links / flows
+
+
+def leaf_ratios(paths: Sequence[Path], links: int) -> list[float]:
+    """Paths come leaf by leaf, in two equal halves. A path's second link is its uplink."""
+    flows = len(paths) // 2
+    loads = (Counter(path[1] for path in half) for half in (paths[:flows], paths[flows:]))
+    return [max(load.values()) * links / flows for load in loads]
+
+
+def main() -> None:
+    targets = Targets()
+    for flows, links in CASES:
+        fabric = {"servers": 2 * flows, "gpus_per_server": 1, "stripes": 2, "spines": links}
+        workload = {"placement": "interleaved"}
+        seeds = list(plans(load({"fabric": fabric, "workload": workload, "repeats": SEEDS})))
+        ratios: dict[str, list[float]] = {"switches": [], "model": []}
+        with Emulator(seeds[0].fabric, "auto", OpenFlowDriver) as emulator:
+            for plan in seeds:
+                traced = emulator.trace(plan.rules, [flow.packet for flow in plan.schedule.flows])
+                ratios["switches"] += leaf_ratios(sorted(traced), links)
+                ratios["model"] += leaf_ratios(sorted(route[0] for route in plan.routes), links)
+        exact = exact_ratio(flows, links)
+        for where, values in ratios.items():
+            error = stdev(values) / len(values) ** 0.5
+            targets.report(
+                f"{flows} flows on {links} links, {where}: {fmean(values):.3f} ± {error:.3f}",
+                f"{exact:.3f}, within 3 standard errors",
+                met=abs(fmean(values) - exact) <= 3 * error,
+            )
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""Runs on real packets. Times are held to wide bounds here; benchmarks/ holds the targets."""
+
+import json
+import os
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+from scenarios import Result, load, run
+from testbed.emulator import scale
+from tests.support import railbed, sets, small
+
+pytestmark = pytest.mark.emulation
+
+
+@pytest.fixture(scope="module")
+def default(tmp_path_factory):
+    """The default scenario, with one seed, as if started through sudo."""
+    out = tmp_path_factory.mktemp("default") / "out"
+    env = os.environ | {"SUDO_UID": "1234", "SUDO_GID": "4321"}
+    done = railbed("run", *sets("repeats=1"), "--out", out, env=env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done, Result.model_validate_json((out / "result.json").read_text()), out
+
+
+def test_rail_is_near_the_textbook_and_ecmp_pays_for_its_collisions(default):
+    ecmp, rail = default[1].runs
+    textbook_s = 2 * 31 / 32 * rail.size_bytes * 8 / 4 / rail.link_rate_bps
+    assert rail.time_s == pytest.approx(textbook_s, rel=0.15)
+    assert ecmp.time_s == pytest.approx(ecmp.predicted_s, rel=0.15)
+    assert ecmp.time_s > 1.5 * ecmp.ideal_s
+    assert ecmp.imbalance > 1.9 > 1.05 > rail.imbalance
+    assert rail.projected.busbw_bps == pytest.approx(1.6e12, rel=0.15)
+    assert (ecmp.wrong, rail.wrong) == (0, 0)
+
+
+def test_counters_agree_with_the_probed_paths(default):
+    for measured in default[1].runs:
+        routed = Counter()
+        for flow in measured.flows:
+            routed.update(dict.fromkeys(pairwise(flow.paths[0]), flow.bytes))
+        assert len(measured.flows) == 32
+        for link in measured.links:
+            expected = (
+                4 * measured.flows[0].bytes if link.kind == "nvlink" else routed[link.src, link.dst]
+            )
+            assert link.bytes == pytest.approx(expected, rel=0.02)
+            assert link.drops == 0
+
+
+def test_a_collision_builds_a_queue_that_a_stock_switch_would_drop(default):
+    ecmp = default[1].runs[0]
+    assert max(link.peak_queue_bytes for link in ecmp.links if link.kind == "uplink") > 100_000
+    assert ecmp.fidelity.evidence["retransmits"] == 0
+    assert ecmp.fidelity.evidence["iperf_ratio"] == pytest.approx(1, abs=0.1)
+
+
+def test_the_user_sees_progress_a_table_and_the_cause(default):
+    done = default[0]
+    assert "Running rail, seed 1" in done.stderr
+    for words in ("busbw", "of ideal", "model", "imbalance", "valid", "rail wins", "met on"):
+        assert words in done.stdout
+
+
+def test_the_output_folder_is_complete_and_the_callers(default):
+    out = default[2]
+    assert "confirmed by barrier" in (out / "logs/1-controller.log").read_text()
+    assert "type=select" in (out / "flow-tables/1-ecmp-seed1.txt").read_text()
+    assert {(p.stat().st_uid, p.stat().st_gid) for p in (out, *out.rglob("*"))} == {(1234, 4321)}
+
+
+def test_uplinks_and_nvlink_are_shaped_and_one_rate_serves_every_fabric():
+    compare = {
+        "thin uplinks": {"fabric": {"uplink_rate": "200G"}},
+        "slow NVLink": {"fabric": {"nvlink_rate": "400G"}},
+        "one server": {"workload": {"placement": [3], "size": "1KiB"}},
+    }
+    result = run(small(compare=compare))
+    thin, slow, alone = result.runs
+    assert thin.time_s / thin.ideal_s == pytest.approx(2, rel=0.15)
+    assert slow.busbw_bps == pytest.approx(slow.link_rate_bps, rel=0.15)
+    assert alone.busbw_bps == pytest.approx(9 * alone.link_rate_bps, rel=0.15)
+    assert len({r.link_rate_bps * 2 ** len(r.fidelity.discarded) for r in result.runs}) == 1
+    assert any("too small to time" in warning for warning in result.warnings)
+    assert result.exit_status == 0
+
+
+def test_a_rate_that_no_host_can_carry_is_flagged_and_never_shown_as_a_result(tmp_path):
+    done = railbed("run", *sets("emulation.link_rate=10Gbps", "repeats=1"), "--out", tmp_path)
+    assert done.returncode == 3
+    assert "invalid" in done.stdout and "wins" not in done.stdout and "Mbps" not in done.stdout
+    runs = json.loads((tmp_path / "result.json").read_text())["runs"]
+    assert [(r["fidelity"]["verdict"], r["projected"]) for r in runs] == [("invalid", None)] * 2
+    assert all(r["fidelity"]["reasons"] and not r["fidelity"]["discarded"] for r in runs)
+
+
+def test_an_automatic_rate_that_proves_too_fast_is_halved_at_most_twice(monkeypatch):
+    monkeypatch.setattr(scale, "auto_rate_bps", lambda capacity_bps: 8e9)
+    monkeypatch.setattr(scale, "COMFORTABLE_BYTES", 0)
+    result = run(load(small()))
+    (only,) = result.runs
+    assert [attempt.link_rate_bps for attempt in only.fidelity.discarded] == [8e9, 4e9]
+    assert (only.link_rate_bps, result.exit_status) == (2e9, 3)
+    assert "repeated more slowly" in result.warnings[0]
+
+
+def test_doctor_passes_here():
+    done = railbed("doctor")
+    assert done.returncode == 0 and "ok    a small all-reduce: valid" in done.stdout

@@ -1,0 +1,220 @@
+"""Break a run from outside while its data is moving, and see how it ends and what it leaves."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import yaml
+
+from testbed.emulator.commands import wait_until
+from testbed.emulator.sandbox import UNSHARE
+from tests.support import RAILBED, ROOT, railbed, small
+
+pytestmark = pytest.mark.emulation
+
+SLOW = small(emulation={"link_rate": "5Mbps"})
+SYSCTLS = """
+net/core/[rw]mem* net/core/netdev_max_backlog net/ipv4/tcp_[rwsc]* net/ipv4/neigh/default/gc*
+net/ipv6/conf/default/disable_ipv6 fs/file-max kernel/pty/max
+"""
+
+
+def host_state():
+    return {
+        "interfaces": Path("/proc/net/dev").read_text().count(":"),
+        "mounts": Path("/proc/mounts").read_text(),
+        "run": Path("/run/railbed").exists(),
+        **{
+            path: path.read_text()
+            for name in SYSCTLS.split()
+            for path in Path("/proc/sys").glob(name)
+        },
+    }
+
+
+def processes():
+    """Each live process, as (pid, parent, network namespace, command line)."""
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            parent = int((folder / "stat").read_text().rpartition(")")[2].split()[1])
+            yield (
+                int(folder.name),
+                parent,
+                (folder / "ns/net").readlink(),
+                (folder / "cmdline").read_text(),
+            )
+
+
+class Running:
+    """A `railbed run`, and the processes that descend from it."""
+
+    def __init__(self, folder, scenario):
+        folder.mkdir()
+        self.folder = folder
+        (folder / "case.yaml").write_text(yaml.safe_dump(scenario))
+        self.process = subprocess.Popen(
+            [*RAILBED, "run", folder / "case.yaml", "--out", folder],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            cwd=ROOT,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        self.family, self.namespaces = {self.process.pid: ""}, set()
+
+    def pid(self, name):
+        for pid, parent, namespace, command in processes():
+            if parent in self.family:
+                self.family[pid] = command
+                self.namespaces.add(namespace)
+        return max((pid for pid, command in self.family.items() if name in command), default=None)
+
+    def wait_for_data(self, gpu="s0g0"):
+        """Until the timed part is under way: the calibration and iperf3 send nothing on NVLink."""
+
+        def sent():
+            with suppress(OSError, IndexError):
+                lines = Path(f"/proc/{self.pid(f'mininet:{gpu}')}/net/dev").read_text()
+                return int(lines.split("nvlink:")[1].split()[8])
+            return 0
+
+        wait_until(lambda: sent() > 100_000, "data to move")
+
+    def inside(self, gpu, *command, stdin=None):
+        enter = ["nsenter", "--net", "--target", str(self.pid(f"mininet:{gpu}"))]
+        subprocess.run([*enter, *command], input=stdin, text=True, check=True, timeout=20)
+
+    def result(self):
+        return json.loads((self.folder / "result.json").read_text())
+
+    def end(self):
+        self.stdout, self.stderr = self.process.communicate(timeout=90)
+        assert "Traceback" not in self.stderr, self.stderr
+        return self.process.returncode
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Every test here also checks that its runs left nothing behind."""
+    before, runs = host_state(), []
+
+    def start_run(scenario=SLOW):
+        runs.append(Running(tmp_path / str(len(runs)), scenario))
+        return runs[-1]
+
+    yield start_run
+    for running in runs:
+        running.process.kill()
+        running.process.wait()
+    pids = {pid for running in runs for pid in running.family}
+    made = {ns for running in runs for ns in running.namespaces} - {
+        Path("/proc/self/ns/net").readlink()
+    }
+    assert len(made) >= 9
+    wait_until(
+        lambda: not any(p[0] in pids or p[2] in made for p in processes()), "the run to vanish", 15
+    )
+    assert host_state() == before
+
+
+def test_two_runs_at_once_do_not_collide_and_have_no_route_out(start):
+    runs = [start(), start()]
+    for running in runs:
+        running.wait_for_data()
+        assert Path(f"/proc/{running.pid('ovs-vswitchd')}/net/route").read_text().count("\n") == 1
+        routes = Path(f"/proc/{running.pid('mininet:s0g0')}/net/route").read_text().splitlines()
+        assert [line.split()[0] for line in routes[1:]] == ["nic", "nvlink"]
+    for running in runs:
+        assert running.end() in (0, 3)  # they do compete for the CPU, which the verdict may flag
+        assert [run["wrong"] for run in running.result()["runs"]] == [0]
+
+
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
+def test_finished_runs_survive_an_interruption(start, sign):
+    running = start(SLOW | {"repeats": 5})
+    running.wait_for_data()
+    wait_until(lambda: running.result()["runs"], "the first run")
+    running.process.send_signal(sign)
+    assert running.end() == (130 if sign == signal.SIGINT else -sign)
+    result = running.result()
+    assert not result["complete"] and 1 <= len(result["runs"]) < 5
+    assert ("of ideal" in running.stdout) == (sign == signal.SIGINT)
+
+
+@pytest.mark.parametrize(
+    ("victim", "sign", "message"),
+    [
+        ("railbed controller", signal.SIGKILL, "The controller died"),
+        ("ovs-vswitchd", signal.SIGKILL, "ovs-vswitchd died"),
+        ("railbed ranks", signal.SIGKILL, "The ranks' process died"),
+        ("railbed ranks", signal.SIGSTOP, "ranks s0g0 to s3g1 has stopped"),
+        ("railbed emulator", signal.SIGKILL, "The emulator died"),
+    ],
+)
+def test_a_dead_or_frozen_process_ends_the_run_with_its_name(start, victim, sign, message):
+    running = start()
+    running.wait_for_data()
+    os.kill(running.pid(victim), sign)
+    assert running.end() == 1
+    assert message in running.stderr and message in running.result()["error"]
+
+
+def filter_input(rule):
+    return f"table ip t {{\nchain c {{\ntype filter hook input priority 0\n{rule}\n}}\n}}\n"
+
+
+def test_a_rank_that_hears_nothing_is_named(start):
+    running = start()
+    running.wait_for_data()
+    running.inside("s2g1", "nft", "-f", "-", stdin=filter_input("drop"))
+    assert running.end() == 1
+    assert "Stuck: s2g1." in running.stderr
+    assert (running.folder / "logs/1-ovs-vswitchd.log").exists()
+
+
+def test_bytes_overwritten_on_the_wire_show_in_wrong(start):
+    running = start()
+    running.wait_for_data()
+    rule = 'iifname "nvlink" ip length > 1000 @th,800,32 set 0'
+    running.inside("s2g1", "nft", "-f", "-", stdin=filter_input(rule))
+    assert running.end() == 1
+    assert running.result()["runs"][0]["wrong"] > 0
+    assert "WRONG" in running.stdout and "wrong data on" in running.stderr
+
+
+def test_a_stall_of_the_ranks_makes_the_run_invalid(start):
+    running = start()
+    running.wait_for_data()
+    victim = running.pid("railbed ranks")
+    os.kill(victim, signal.SIGSTOP)
+    time.sleep(0.5)
+    os.kill(victim, signal.SIGCONT)
+    assert running.end() == 3
+    assert "waiting for the CPU" in running.result()["runs"][0]["fidelity"]["reasons"][0]
+
+
+HOST_WITH_OPEN_VSWITCH = """
+mount -t tmpfs tmpfs /run && mkdir /run/openvswitch && cd /run/openvswitch
+ovsdb-tool create db
+ovsdb-server db --remote=punix:db.sock --detach --pidfile -vconsole:off -vsyslog:off
+ovs-vswitchd --detach --pidfile -vconsole:off -vsyslog:off
+ovs-vsctl add-br leaf0 -- set bridge leaf0 datapath_type=netdev
+state() { ovs-vsctl show; ovs-ofctl --no-stats dump-flows leaf0; ip -br link; ls; cat *.pid; }
+state > ../before
+(cd "$OLDPWD" && "$@")
+state | diff ../before -
+"""
+
+
+def test_the_hosts_own_open_vswitch_is_untouched(tmp_path):
+    """The "host" is a namespace made here, with a bridge that has the name of one of the run's."""
+    (tmp_path / "case.yaml").write_text(yaml.safe_dump(small()))
+    host = [*UNSHARE, "sh", "-ec", HOST_WITH_OPEN_VSWITCH, "sh"]
+    done = railbed("run", tmp_path / "case.yaml", wrapper=host)
+    assert done.returncode == 0, done.stdout + done.stderr

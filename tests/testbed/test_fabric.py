@@ -1,0 +1,73 @@
+from collections import Counter
+
+import pytest
+
+from testbed.fabric.graph import NIC_NETWORK, Prefix
+from testbed.fabric.rules import Output, Rule
+from testbed.fabric.walk import NoPathError, Packet, Walker
+from tests.support import fabric
+
+
+def test_leaf_n_is_rail_n_mod_g_of_stripe_n_div_g():
+    built = fabric(servers=6, gpus=4, stripes=3)
+    leaf_of = {
+        link.src: link.dst for link in built.links if link.src in built.gpus and link.kind == "nic"
+    }
+    assert leaf_of == {f"s{s}g{g}": f"leaf{s // 2 * 4 + g}" for s in range(6) for g in range(4)}
+
+
+def test_every_cable_appears_once_in_each_direction():
+    links = fabric().links
+    assert Counter(link.kind for link in links) == {"nic": 64, "uplink": 64, "nvlink": 64}
+    assert all(
+        (a.src, a.src_port) == (links[i ^ 1].dst, links[i ^ 1].dst_port)
+        for i, a in enumerate(links)
+    )
+
+
+def test_addresses_stay_unique_when_a_leaf_outgrows_a_slash_24():
+    built = fabric(servers=600, gpus=2, stripes=2)
+    assert len({gpu.address for gpu in built.gpus.values()}) == 1200
+    assert {subnet.length for subnet in built.subnets.values()} == {23}
+
+
+def test_scaling_keeps_every_ratio():
+    scaled = fabric(nic=400e9, uplink=200e9).at_rate(10e6)
+    assert {(link.kind, link.rate_bps) for link in scaled.links} == {
+        ("nic", 10e6),
+        ("uplink", 5e6),
+        ("nvlink", 90e6),
+    }
+
+
+def walk(rules):
+    built = fabric(servers=2, gpus=1, stripes=2, spines=2)  # a leaf's ports: NIC, spine0, spine1
+    return built.nodes_on(Walker(built, rules).path(Packet("s0g0", "s1g0")))
+
+
+def always(port):
+    return [Rule(NIC_NETWORK, Output(port))]
+
+
+def test_the_first_matching_rule_wins_whatever_its_prefix():
+    host = Prefix(NIC_NETWORK.address + 257)
+    leaf0 = [Rule(host, Output(2), in_port=9), *always(3), Rule(host, Output(2))]
+    rules = {"leaf0": leaf0, "spine1": always(2), "leaf1": always(1)}
+    assert walk(rules) == ["s0g0", "leaf0", "spine1", "leaf1", "s1g0"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "fate"),
+    [
+        ({"leaf0": always(2)}, "matches no rule after s0g0 > leaf0 > spine0"),
+        ({"leaf0": always(7)}, "port 7, which does not exist"),
+        ({"leaf0": always(1)}, "loops"),
+        (
+            {"leaf0": always(2), "spine0": always(2), "leaf1": always(3), "spine1": always(1)},
+            "loops",
+        ),
+    ],
+)
+def test_bad_rules_are_explained(rules, fate):
+    with pytest.raises(NoPathError, match=fate):
+        walk(rules)
