@@ -1,0 +1,34 @@
+# A Debian VM with Railbed set up. docs/install.md lists the RAILBED_* variables.
+
+cpus = Integer(ENV.fetch("RAILBED_CPUS", "2"))
+memory_mib = Integer(ENV.fetch("RAILBED_MEMORY", "4096"))
+
+Vagrant.configure("2") do |config|
+  config.vm.hostname = "railbed"
+  config.vm.box = ENV.fetch("RAILBED_BOX", "bento/debian-12")
+  config.vm.box_url = ENV["RAILBED_BOX_URL"] if ENV["RAILBED_BOX_URL"]
+  config.vm.box_check_update = false
+
+  config.vm.provider "virtualbox" do |machine|
+    machine.cpus = cpus
+    machine.memory = memory_mib
+  end
+
+  config.vm.provider "libvirt" do |machine, override|
+    machine.cpus = cpus
+    machine.memory = memory_mib
+    override.vm.box = ENV.fetch("RAILBED_BOX", "cloud-image/debian-12")
+    # Unlike NFS or 9p, rsync needs nothing set up on the host.
+    override.vm.synced_folder ".", "/vagrant", type: "rsync", rsync__exclude: [".venv/", "results/"]
+  end
+
+  # A virtualenv cannot live on a shared folder, so the VM's own disk is mounted over .venv/.
+  config.vm.provision "setup", type: "shell", run: "always", inline: <<~SHELL
+    set -e
+    mkdir -p /var/lib/railbed/venv /vagrant/.venv
+    mountpoint -q /vagrant/.venv || mount --bind /var/lib/railbed/venv /vagrant/.venv
+    bash /vagrant/scripts/setup
+  SHELL
+
+  config.vm.post_up_message = 'Run the demo with: vagrant ssh -c "sudo railbed run"'
+end

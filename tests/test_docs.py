@@ -1,0 +1,63 @@
+"""The manual's examples run, and its tables are complete."""
+
+import re
+import shlex
+
+import pytest
+import yaml
+
+from scenarios import Result, Scenario, predict
+from scenarios.expectations import METRICS
+from scenarios.loader import library
+from scenarios.result import Run
+from scenarios.schema import EmulationSection, FabricSection, WorkloadSection
+from testbed.emulator.fidelity import Evidence
+from tests.support import ROOT, railbed
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [
+        block
+        for page in PAGES
+        for block in re.findall(f"```{language}\n(.*?)```", page.read_text(), re.S)
+    ]
+
+
+@pytest.mark.parametrize("text", blocks("yaml"))
+def test_example_scenarios_hold(text):
+    assert predict(yaml.safe_load(text)).exit_status == 0
+
+
+@pytest.mark.parametrize("line", re.findall("^railbed (.*)", "".join(blocks("sh")), re.M))
+def test_commands_that_need_no_root_succeed(line):
+    assert railbed(*shlex.split(line, comments=True)).returncode == 0
+
+
+def test_the_python_example_runs(capsys):
+    exec(blocks("python")[0], {})
+    assert "rail 1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("scenarios.md", set(Scenario.model_fields) - {"emulation"}),
+        ("scenarios.md", [f"fabric.{key}" for key in FabricSection.model_fields]),
+        ("scenarios.md", [f"workload.{key}" for key in WorkloadSection.model_fields]),
+        ("scenarios.md", [f"emulation.{key}" for key in EmulationSection.model_fields]),
+        ("scenarios.md", [*METRICS, *library()]),
+        ("results.md", [*Result.model_fields, *Run.model_fields]),
+        ("fidelity.md", Evidence.__annotations__),
+    ],
+)
+def test_every_name_is_documented(page, names):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in names if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
