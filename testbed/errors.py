@@ -11,6 +11,10 @@ class JobError(RailbedError):
     """The job started and could not finish."""
 
 
+class StuckError(JobError):
+    """Data that the job needs has stopped arriving."""
+
+
 class InputError(RailbedError):
     """The scenario or the arguments are wrong. Nothing was started."""
 

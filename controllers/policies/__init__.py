@@ -1,15 +1,39 @@
-"""Routing policies: pure functions from a fabric and a seed to Rules."""
+"""Routing policies: pure functions from a Situation to Rules."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from controllers.policies.ecmp import ecmp
+from controllers.policies.own import own_policy
+from controllers.policies.planned import planned
 from controllers.policies.rail import rail
-from testbed.fabric.graph import Fabric
+from controllers.policies.situation import Situation
+from controllers.policies.spray import spray
+from testbed.fabric.failures import Dead
 from testbed.fabric.rules import Rules
 
-Policy = Callable[[Fabric, int], Rules]
-
-POLICIES: dict[str, Policy] = {
+POLICIES: dict[str, Callable[[Situation], Rules]] = {
     "ecmp": ecmp,
     "rail": rail,
+    "planned": planned,
+    "spray": spray,
+    "scheduled": spray,
 }
+
+CREDITED = {"scheduled"}
+"""Policies under which a sender also waits for the receiver's credit."""
+
+
+@dataclass(frozen=True)
+class PolicyRouting:
+    """A policy, named in POLICIES or by the path of a user's file, bound to one run."""
+
+    policy: str
+    situation: Situation
+
+    def __call__(self, dead: Dead) -> Rules:
+        situation = replace(self.situation, dead=dead)
+        if self.policy in POLICIES:
+            return POLICIES[self.policy](situation)
+        return own_policy(Path(self.policy), situation)

@@ -2,16 +2,20 @@
 
 from random import Random
 
-from controllers.policies.shortest import Ports, shortest_path_rules
-from testbed.fabric.graph import Fabric, Prefix
+from controllers.policies.shortest import shortest_path_rules
+from controllers.policies.situation import Ports, Situation
+from testbed.fabric.graph import Prefix
 from testbed.fabric.rules import Hash, Rule, Rules
 
 
-def ecmp(fabric: Fabric, seed: int) -> Rules:
+def ecmp(situation: Situation) -> Rules:
     # With one seed for all, switches in a row would make the same choice and leave links unused.
-    seeds = {name: int(Random(f"{name} {seed}").random() * 2**32) for name in fabric.switches}
+    seeds = {
+        name: int(Random(f"{name} {situation.seed}").random() * 2**32)
+        for name in situation.fabric.switches
+    }
 
     def choose(switch: str, dst: Prefix, ports: Ports) -> list[Rule]:
         return [Rule(dst, Hash(ports, seeds[switch]))]
 
-    return shortest_path_rules(fabric, choose)
+    return shortest_path_rules(situation, choose)

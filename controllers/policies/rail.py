@@ -1,15 +1,21 @@
-"""Rail-aligned pinning: a server's position in its stripe fixes the spine that it sends by."""
+"""Rail-aligned pinning: a source's position on its leaf fixes the spine that it sends by."""
 
-from controllers.policies.shortest import Ports, shortest_path_rules
-from testbed.fabric.graph import Fabric, Prefix
-from testbed.fabric.rules import Output, Rule, Rules
+from controllers.policies.shortest import shortest_path_rules
+from controllers.policies.situation import Ports, Situation
+from testbed.fabric.graph import Prefix
+from testbed.fabric.rules import Rule, Rules, preferring
 
 
-def rail(fabric: Fabric, seed: int) -> Rules:
+def rail(situation: Situation) -> Rules:
+    fabric = situation.fabric
+
     def choose(switch: str, dst: Prefix, ports: Ports) -> list[Rule]:
-        return [
-            Rule(dst, Output(ports[position % len(ports)]), in_port=fabric.links[nic].src_port)
-            for position, nic in enumerate(fabric.links_from(switch, "nic"))
+        # A switch in the middle of a deeper fabric has no GPUs, and pins what its links bring in.
+        inlets = fabric.links_from(switch, "nic") or fabric.links_from(switch, "uplink")
+        pinned = [
+            Rule(dst, preferring(ports, position), in_port=fabric.links[inlet].src_port)
+            for position, inlet in enumerate(inlets)
         ]
+        return [*pinned, Rule(dst, preferring(ports, 0))]  # for what only passes through a leaf
 
-    return shortest_path_rules(fabric, choose)
+    return shortest_path_rules(situation, choose)

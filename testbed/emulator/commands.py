@@ -18,6 +18,7 @@ PACKAGE_OF = {
     "iperf3": "iperf3",
     "mnexec": "mininet",
     "mount": "mount",
+    "nft": "nftables",
     "ovs-appctl": "openvswitch-switch",
     "ovs-dpctl": "openvswitch-switch",
     "ovs-ofctl": "openvswitch-switch",

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from testbed.emulator import wire
 from testbed.emulator.sandbox import network_of
-from testbed.emulator.shaping import QUEUE_HANDLE, links_by_namespace
+from testbed.emulator.shaping import QUEUE_HANDLE, by_namespace
 from testbed.errors import HostError
 from testbed.fabric.graph import Fabric
 
@@ -39,7 +39,7 @@ class Counters:
     def __init__(self, fabric: Fabric, pids: Mapping[str, int]) -> None:
         self._links = len(fabric.links)
         self._sources: list[tuple[socket.socket, dict[int, int]]] = []
-        for pid, indexes in links_by_namespace(fabric, pids).items():
+        for pid, indexes in by_namespace(fabric, pids, range(self._links)).items():
             with network_of(pid):
                 netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
                 names = {wire.interface(fabric, fabric.links[i]): i for i in indexes}

@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import Protocol, Self
 
 from testbed.emulator import sandbox
-from testbed.emulator.observation import Observation
+from testbed.emulator.trial import Observation, Trial
 from testbed.errors import RailbedError
-from testbed.fabric.graph import Fabric, Path
-from testbed.fabric.rules import Rules
+from testbed.fabric.failures import Dead
+from testbed.fabric.graph import Fabric, Route
+from testbed.fabric.rules import Routing
 from testbed.fabric.walk import Packet
-from testbed.workload.schedule import Schedule
 
 SET_UP_TIMEOUT_S = 300
 RUN_TIMEOUT_S = 3600  # a last resort: the lab itself ends a run that makes no progress
@@ -20,13 +20,20 @@ LOGS_TIMEOUT_S = 2
 class Driver(Protocol):
     """Whatever puts Rules into the switches."""
 
-    def install(self, rules: Rules) -> None: ...
+    def install(self, routing: Routing, tags: int) -> None:
+        """From now on, keep the switches' rules right for whichever links are down."""
+
+    def wait_for(self, dead: Dead) -> None:
+        """Return once the switches hold the rules for exactly these dead links."""
+
+    def repairs(self) -> list[tuple[float, Dead]]:
+        """When, on the monotonic clock, the rules for each set of dead links were confirmed."""
 
     def check(self) -> None:
         """Raise if the controller has failed."""
 
 
-DriverFactory = Callable[[Mapping[str, int]], Driver]
+DriverFactory = Callable[[Fabric, Mapping[str, int]], Driver]
 """Called inside the sandbox, with the datapath id of each switch."""
 
 
@@ -50,19 +57,16 @@ class Emulator:
     def __exit__(self, *exception: object) -> None:
         self._lab.close()
 
-    def trace(self, rules: Rules, packets: Sequence[Packet]) -> list[Path]:
+    def trace(self, routing: Routing, packets: Sequence[Packet]) -> list[Route]:
         """Install the rules, and find the path that the switches give each packet."""
-        return list(self._lab.call("trace", rules, packets, timeout_s=SET_UP_TIMEOUT_S))
+        return list(self._lab.call("trace", routing, packets, timeout_s=SET_UP_TIMEOUT_S))
 
-    def shortest_time_s(self, rules: Rules, schedule: Schedule) -> float:
-        """How long the job takes when only the host limits it."""
-        return float(self._lab.call("shortest_time_s", rules, schedule, timeout_s=SET_UP_TIMEOUT_S))
+    def shortest_time_s(self, trial: Trial) -> float:
+        """How long a trial without failures or streams takes when only the host limits it."""
+        return float(self._lab.call("shortest_time_s", trial, timeout_s=SET_UP_TIMEOUT_S))
 
-    def measure(self, rules: Rules, schedule: Schedule, rate_bps: float) -> Observation:
-        """Run the job once, with NICs at this rate and the other links in proportion."""
-        observation: Observation = self._lab.call(
-            "measure", rules, schedule, rate_bps, timeout_s=RUN_TIMEOUT_S
-        )
+    def measure(self, trial: Trial) -> Observation:
+        observation: Observation = self._lab.call("measure", trial, timeout_s=RUN_TIMEOUT_S)
         return observation
 
     def logs(self) -> dict[str, str]:

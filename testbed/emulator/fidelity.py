@@ -6,6 +6,7 @@ two would then prove nothing. docs/fidelity.md explains each test and how well t
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,17 +77,21 @@ def objections(evidence: Evidence) -> list[str]:
     return [reason for failed, reason in tests if failed]
 
 
-def switch_delay_share(delays_s: Sequence[float], rate_bps: float, time_s: float) -> float:
+def switch_delay_share(
+    delays_s: Sequence[float], rate_bps: float, time_s: float, depth: int = 1
+) -> float:
     """What the delays that canaries met may have cost.
 
     The longest is lost once, since a full link never catches up. Shorter ones then hide in the
     queue that it left. While delays are more than a window covers, flows slow in proportion.
+    A pipeline also meets a typical delay at each further hop while it fills.
     """
     if not delays_s:
         return 0.0
     covered_s = COVERED_FRAMES * wire.frame_time_s(rate_bps)
     throttled = [1 - covered_s / max(delay, covered_s) for delay in delays_s]
-    return min(1.0, max(delays_s) / time_s + sum(throttled) / len(throttled))
+    once_s = max(delays_s) + (depth - 1) * fmean(delays_s)
+    return min(1.0, once_s / time_s + fmean(throttled))
 
 
 def agent_stall_share(gaps_s: Sequence[float], rate_bps: float, time_s: float) -> float:
@@ -95,19 +100,24 @@ def agent_stall_share(gaps_s: Sequence[float], rate_bps: float, time_s: float) -
     return sum(max(0.0, gap - burst_s) for gap in gaps_s) / time_s
 
 
-def shaper_lag_share(fabric: Fabric, samples: NDArray[np.float64], time_s: float) -> float:
+def shaper_lag_share(
+    fabric: Fabric, samples: NDArray[np.float64], time_s: float, excused: Sequence[int] = ()
+) -> float:
     """The most that any link fell behind its rate while it had enough queued to keep it."""
     speed = np.array([link.rate_bps / 8 for link in fabric.links])
     frame = np.array([wire.mtu(fabric, link) for link in fabric.links])
     due = np.diff(samples[..., TIME], axis=0) * speed
     backlogged = samples[:-1, :, QUEUE] >= due
+    backlogged[:, list(excused)] = False
     behind = ((due - np.diff(samples[..., SENT], axis=0)) * backlogged).sum(axis=0)
     # Counters move in whole frames, so each spell of backlog may be one short.
     spells = (np.diff(backlogged.astype(int), axis=0, prepend=0) == 1).sum(axis=0)
     return max(0.0, float(((behind - spells * frame) / speed).max()) / time_s)
 
 
-def counter_mismatch(counted: NDArray[np.float64], expected: NDArray[np.float64]) -> float:
+def counter_mismatch(
+    counted: NDArray[np.float64], expected: NDArray[np.float64], slack: NDArray[np.float64]
+) -> float:
     """The largest relative gap, on any link, between its counter and the payload routed over it."""
     larger = np.maximum(np.maximum(counted, expected), 1)
-    return float((np.abs(counted - expected) / larger).max())
+    return float((np.maximum(np.abs(counted - expected) - slack, 0) / larger).max())

@@ -1,36 +1,69 @@
-"""An outside check, by iperf3, that a shaped path carries its rate."""
+"""iperf3: an outside check that a shaped path carries its rate, and a neighbour's traffic."""
 
 import json
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from testbed.emulator import wire
 from testbed.emulator.commands import TIMEOUT_S, is_listening, run, wait_until
 from testbed.emulator.sandbox import network_of
-from testbed.fabric.graph import Gpu
+from testbed.fabric.graph import Fabric
+from testbed.fabric.walk import Packet
 
-PORT = 5201
+SOURCE_PORT, PORT = 9000, 5201
 FRAMES = 100  # enough that the shaper's burst adds only 3%
 
 
-def goodput_bps(src: Gpu, dst: Gpu, pids: Mapping[str, int], rate_bps: float) -> float:
-    """What one TCP stream delivers on a path that should carry `rate_bps`."""
-    address = wire.address_from(src, dst)
-    seconds = max(1, round(FRAMES * wire.frame_time_s(rate_bps)))
-    with network_of(pids[dst.name]):
-        server = subprocess.Popen(
-            ["iperf3", "--server", "--bind", address, "--port", str(PORT)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-    try:
-        wait_until(lambda: is_listening(server.pid, PORT), "iperf3 to listen")
-        client = ["iperf3", "--client", address, "--port", str(PORT), "--time", str(seconds)]
-        options = ["--json", "--no-delay", "--length", str(wire.FRAME_PAYLOAD_BYTES)]
-        with network_of(pids[src.name]):
-            report = json.loads(run(client + options, timeout_s=TIMEOUT_S + seconds))
-    finally:
-        server.kill()
-        server.wait()
-    return float(report["end"].get("sum_received", {}).get("bits_per_second", 0))
+class Iperf:
+    """Each stream has the 5-tuple of a given packet, so that a probe can find its path."""
+
+    def __init__(self, fabric: Fabric, pids: Mapping[str, int]) -> None:
+        self._gpus, self._pids = fabric.gpus, pids
+
+    def goodput_bps(self, packet: Packet, rate_bps: float, limit_bps: float = 0) -> float:
+        """What one stream delivers on a path that should carry `rate_bps`."""
+        seconds = max(1, round(FRAMES * wire.frame_time_s(rate_bps)))
+        with self._server(packet), network_of(self._pids[packet.src]):
+            client = [*self._client(packet, limit_bps), "--json", "--time", str(seconds)]
+            report = json.loads(run(client, timeout_s=TIMEOUT_S + seconds))
+        return float(report["end"].get("sum_received", {}).get("bits_per_second", 0))
+
+    @contextmanager
+    def stream(self, packet: Packet, limit_bps: float) -> Iterator[None]:
+        """Send until the block ends. A limit of 0 is none."""
+        client = [*self._client(packet, limit_bps), "--time", "0"]
+        with self._server(packet), self._started(packet.src, client):
+            yield
+
+    def _address(self, src: str, dst: str) -> str:
+        return wire.address_from(self._gpus[src], self._gpus[dst])
+
+    def _client(self, packet: Packet, limit_bps: float) -> list[str]:
+        return [
+            *("iperf3", "--client", self._address(packet.src, packet.dst)),
+            *("--bind", self._address(packet.dst, packet.src)),
+            *("--port", str(packet.dst_port), "--cport", str(packet.src_port)),
+            *("--length", str(wire.FRAME_PAYLOAD_BYTES), "--no-delay"),
+            *("--bitrate", str(round(limit_bps))),
+        ]
+
+    @contextmanager
+    def _server(self, packet: Packet) -> Iterator[None]:
+        address, port = self._address(packet.src, packet.dst), packet.dst_port
+        with self._started(
+            packet.dst, ["iperf3", "--server", "--bind", address, "--port", str(port)]
+        ):
+            wait_until(lambda: is_listening(self._pids[packet.dst], port), "iperf3 to listen")
+            yield
+
+    @contextmanager
+    def _started(self, gpu: str, command: list[str]) -> Iterator[None]:
+        quiet = subprocess.DEVNULL
+        with network_of(self._pids[gpu]):
+            process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+        try:
+            yield
+        finally:
+            process.kill()
+            process.wait()

@@ -1,22 +1,20 @@
 """A fabric that is up, inside its sandbox, ready for one run after another."""
 
 import math
-import time
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
-
-import numpy as np
-from numpy.typing import NDArray
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 
 from testbed.emulator import (
+    evidence,
     fidelity,
     iperf,
     network,
     ovs,
     probes,
     sandbox,
-    shaping,
+    spraying,
     transport,
     wire,
 )
@@ -25,21 +23,18 @@ from testbed.emulator.child import Child
 from testbed.emulator.commands import TIMEOUT_S, wait_until
 from testbed.emulator.counters import DROPS, QUEUE, SENT, Counters
 from testbed.emulator.engine import DriverFactory
-from testbed.emulator.observation import Observation
-from testbed.emulator.ranks.agents import Outcome
-from testbed.emulator.ranks.exchange import Timing
-from testbed.errors import JobError
-from testbed.fabric.graph import Fabric, Gpu, Path, Route
-from testbed.fabric.rules import Rules
+from testbed.emulator.shaping import Links
+from testbed.emulator.trial import Observation, Trial
+from testbed.emulator.watch import Recording, Watch
+from testbed.fabric.failures import Dead, Epoch
+from testbed.fabric.graph import Fabric, Route, link_shares
+from testbed.fabric.rules import Routing
 from testbed.fabric.walk import Packet
-from testbed.workload.schedule import Schedule
+from testbed.workload.schedule import Flow, Stream
 
 WIDE_OPEN_BPS = 10e9
 CALIBRATION_S = 1.0
-PATIENCE_S = 4  # on top of TCP's timeout, before ranks that get no data are called stuck
-SAMPLE_FRAMES = 4
-SHORTEST_SAMPLE_S, LONGEST_SAMPLE_S = 0.025, 0.2
-SAMPLES_PER_HEALTH_CHECK = 16
+STREAM_START_FRAMES = 8
 
 
 class Lab:
@@ -47,18 +42,31 @@ class Lab:
 
     def __init__(self, fabric: Fabric, datapath: str, driver: DriverFactory) -> None:
         sandbox.furnish()
-        self._real = self._fabric = fabric
         self._ovs = ovs.OpenVSwitch(datapath)
-        self._pids = network.build(fabric, self._ovs.datapath)
+        self._pids = pids = network.build(fabric, self._ovs.datapath)
         self._agents = Child(
-            "ranks' process", "testbed.emulator.ranks.agents:Agents", fabric.gpus, self._pids
+            "ranks' process", "testbed.emulator.ranks.agents:Agents", fabric.gpus, pids
         )
-        self._driver = driver({name: network.datapath_id(fabric, name) for name in fabric.switches})
-        shaping.shape(fabric, self._pids, first_time=True)
-        self._timeout_s = 1.0
-        transport.tune(fabric, self._pids, self._timeout_s)
-        self._counters = Counters(fabric, self._pids)
+        ids = {name: network.datapath_id(fabric, name) for name in fabric.switches}
+        self._driver = driver(fabric, ids)
+        self._links = Links(fabric, pids)
+        transport.tune(fabric, pids, timeout_s=1)
+        self._counters = Counters(fabric, pids)
+        self._iperf = iperf.Iperf(fabric, pids)
+        self._watch = Watch(
+            agents=self._agents,
+            links=self._links,
+            counters=self._counters,
+            count_retransmits=partial(transport.retransmits, pids),
+            check_health=self._check_health,
+        )
+        self._tags = 1
         self._proven_rates: dict[float, float] = {}
+
+    @property
+    def _fabric(self) -> Fabric:
+        """At the rate that the links now have."""
+        return self._links.fabric
 
     def environment(self) -> dict[str, str]:
         return {"datapath": self._ovs.datapath, "open_vswitch": ovs.version()}
@@ -66,129 +74,160 @@ class Lab:
     def logs(self) -> dict[str, str]:
         return {log.name: log.read_text(errors="replace") for log in sandbox.RUN_DIR.glob("*.log")}
 
-    def trace(self, rules: Rules, packets: Sequence[Packet]) -> list[Path]:
-        self._check_health()
-        self._driver.install(rules)
-        self._ovs.forget_cached_flows()
-        return probes.trace(self._fabric, self._pids, packets)
+    def trace(self, routing: Routing, packets: Sequence[Packet]) -> list[Route]:
+        self._driver.install(routing, 1)
+        self._enter(Epoch())
+        return probes.trace(self._fabric, self._pids, packets, 1)
 
-    def shortest_time_s(self, rules: Rules, schedule: Schedule) -> float:
-        """How long the job takes when only the host limits it, judged from its first second."""
-        self._set_up(rules, schedule, WIDE_OPEN_BPS)
-        timing, _, _ = self._run(schedule, None, CALIBRATION_S)
-        total_bytes = sum(flow.blocks for flow in schedule.flows) * schedule.block_bytes
-        return timing.time_s * total_bytes / max(timing.moved_bytes, wire.FRAME_PAYLOAD_BYTES)
+    def shortest_time_s(self, trial: Trial) -> float:
+        """How long the jobs take when only the host limits them, judged from the first second."""
+        trial = replace(trial, rate_bps=WIDE_OPEN_BPS)
+        routes, timeout_s = self._set_up(trial)
+        recording, _ = self._run(trial, self._farthest(trial, routes[0]), timeout_s, CALIBRATION_S)
+        moved_bytes = max(float(recording.timing.arrivals[:, 2].sum()), wire.FRAME_PAYLOAD_BYTES)
+        total_bytes = sum(flow.size_bytes for flow in trial.schedule.flows)
+        return recording.timing.time_s * total_bytes / moved_bytes
 
-    def measure(self, rules: Rules, schedule: Schedule, rate_bps: float) -> Observation:
-        routes = self._set_up(rules, schedule, rate_bps)
-        fabric = self._fabric
-        longest = max(
-            (route[0] for route in routes),
-            key=lambda path: (fabric.links[path[0]].kind == "nic", len(path)),
-        )
-        iperf_ratio = self._prove_rate(longest)
-        with closing(Canary(*self._ends(longest), self._pids)) as canary:
-            timing, outcome, samples = self._run(schedule, canary, math.inf)
-            delays_s = canary.delays_s()
-        time_s, totals = timing.time_s, samples[-1] - samples[0]
-        capacity = np.array([link.rate_bps / 8 * time_s for link in fabric.links])
-        evidence = fidelity.Evidence(
-            samples=len(delays_s),
-            switch_delay_share=fidelity.switch_delay_share(delays_s, rate_bps, time_s),
-            agent_stall_share=fidelity.agent_stall_share(timing.gaps_s, rate_bps, time_s),
-            agent_busy_share=1 - timing.asleep_s / time_s,
-            shaper_lag_share=fidelity.shaper_lag_share(fabric, samples, time_s),
-            fullest_link_share=float((totals[:, SENT] / capacity).max()),
-            drops=int(totals[:, DROPS].sum()),
-            retransmits=outcome.retransmits,
-            counter_mismatch=fidelity.counter_mismatch(
-                totals[:, SENT], _routed_bytes(fabric, schedule, routes)
-            ),
-            iperf_ratio=iperf_ratio,
-        )
+    def measure(self, trial: Trial) -> Observation:
+        routes, timeout_s = self._set_up(trial)
+        farthest = self._farthest(trial, routes[0])
+        ratios, lone_rates_bps = [self._prove_rate(farthest)], []
+        for number, stream in trial.schedule.stream_flows.items():
+            free_bps = self._fabric.lone_rate_bps(routes[0][number], trial.epochs[0].speeds)
+            rate_bps = stream.limited_bps(self._fabric, free_bps)
+            packet = trial.schedule.flows[number].packet
+            lone_rates_bps.append(
+                self._iperf.goodput_bps(packet, rate_bps, self._limit_bps(stream))
+            )
+            ratios.append(lone_rates_bps[-1] / rate_bps)
+        recording, wrong = self._run(trial, farthest, timeout_s)
+        totals = (recording.samples[-1] - recording.samples[0]).astype(int)
+        worst_ratio = max(ratios, key=lambda ratio: abs(ratio - 1))
         return Observation(
-            time_s=time_s,
-            wrong=outcome.wrong,
+            job_times_s=evidence.job_times_s(trial, recording),
+            wrong=wrong,
+            arrivals=recording.timing.arrivals,
             routes=routes,
-            link_bytes=totals[:, SENT].astype(int).tolist(),
-            link_drops=totals[:, DROPS].astype(int).tolist(),
-            peak_queue_bytes=samples[..., QUEUE].max(axis=0).astype(int).tolist(),
-            evidence=evidence,
-            flow_tables={name: self._ovs.dump(name) for name in fabric.switches},
+            repairs_s=[None, *self._repairs_s(trial, recording)],
+            timeout_s=timeout_s,
+            stream_rates_bps=[
+                8 * sent / recording.timing.time_s
+                for sent in evidence.stream_bytes(self._fabric, trial, recording)
+            ],
+            lone_stream_rates_bps=lone_rates_bps,
+            link_bytes=totals[:, SENT].tolist(),
+            link_drops=totals[:, DROPS].tolist(),
+            peak_queue_bytes=recording.samples[..., QUEUE].max(axis=0).astype(int).tolist(),
+            evidence=evidence.gather(self._fabric, trial, routes, recording, worst_ratio),
+            flow_tables={name: self._ovs.dump(name) for name in self._fabric.switches},
         )
 
-    def _set_up(self, rules: Rules, schedule: Schedule, rate_bps: float) -> list[Route]:
-        if rate_bps != self._fabric.nic_rate_bps:
-            self._fabric = self._real.at_rate(rate_bps)
-            shaping.shape(self._fabric, self._pids, first_time=False)
-        paths = self.trace(rules, [flow.packet for flow in schedule.flows])
+    def _set_up(self, trial: Trial) -> tuple[list[list[Route]], float]:
+        """Get ready for the first epoch. Return the routes in each, and TCP's timeout.
+
+        Each failure is rehearsed on the idle fabric, so that probes can find the paths it leads to.
+        """
+        self._check_health()
+        self._enter(Epoch())
+        self._links.set_rate(trial.rate_bps)
+        self._driver.install(trial.routing, trial.tags)
+        flows = trial.schedule.flows
+        found: dict[Dead, list[Route]] = {}
+        for epoch, cut_off in zip(trial.epochs, trial.cut_off, strict=True):
+            if epoch.dead not in found:
+                self._enter(epoch)
+                packets = [flow.packet for i, flow in enumerate(flows) if i not in cut_off]
+                traced = iter(probes.trace(self._fabric, self._pids, packets, trial.tags))
+                found[epoch.dead] = [
+                    () if i in cut_off else next(traced) for i in range(len(flows))
+                ]
+        routes = [found[epoch.dead] for epoch in trial.epochs]
+        self._enter(trial.epochs[0])
         self._ovs.widen_socket_buffers()
-        self._timeout_s = max(
-            transport.retransmit_timeout_s(self._fabric.links[link].rate_bps, flows)
-            for link, flows in Counter(link for path in paths for link in path).items()
+        if max(self._tags, trial.tags) > 1:
+            spraying.stamp(self._pids, flows, trial.tags)
+        self._tags = trial.tags
+        queued_s = max(map(self._longest_queue_s, trial.epochs, routes))
+        timeout_s = transport.retransmit_timeout_s(queued_s, expecting_loss=bool(trial.losses_s))
+        transport.tune(self._fabric, self._pids, timeout_s)
+        return routes, timeout_s
+
+    def _enter(self, epoch: Epoch) -> None:
+        self._links.enter(epoch)
+        self._driver.wait_for(epoch.dead)
+        self._ovs.forget_cached_flows()
+
+    def _longest_queue_s(self, epoch: Epoch, routes: Sequence[Route]) -> float:
+        """If every flow had its whole window waiting at one link."""
+        return max(
+            flows
+            * transport.WINDOW_FRAMES
+            * wire.frame_time_s(self._fabric.links[link].rate_bps * epoch.speeds.get(link, 1))
+            for link, flows in link_shares(routes).items()
         )
-        transport.tune(self._fabric, self._pids, self._timeout_s)
-        return [(path,) for path in paths]
 
-    def _ends(self, path: Path) -> tuple[Gpu, Gpu]:
-        src, *_, dst = self._fabric.nodes_on(path)
-        return self._fabric.gpus[src], self._fabric.gpus[dst]
+    def _farthest(self, trial: Trial, routes: Sequence[Route]) -> Flow:
+        """A flow that crosses the most switches, and if possible is never cut off."""
+        flows, doomed = trial.schedule.flows, frozenset[int]().union(*trial.cut_off)
 
-    def _prove_rate(self, path: Path) -> float:
-        """iperf3's goodput over the path's rate. One pass serves every later run at that rate."""
-        rate_bps = min(self._fabric.links[link].rate_bps for link in path)
-        if rate_bps in self._proven_rates:
+        def merit(i: int) -> tuple[bool, bool, int]:
+            leaves_server = not self._fabric.same_server(flows[i].src, flows[i].dst)
+            return leaves_server, i not in doomed, len(routes[i][0])
+
+        return flows[max(range(len(flows)), key=merit)]
+
+    def _prove_rate(self, flow: Flow) -> float:
+        """iperf3's goodput over its path's rate. One pass serves every later run at that rate."""
+        packet = Packet(flow.src, flow.dst, iperf.SOURCE_PORT, iperf.PORT)
+        (route,) = probes.trace(self._fabric, self._pids, [packet], 1)
+        if (
+            rate_bps := self._fabric.lone_rate_bps(route, self._links.epoch.speeds)
+        ) in self._proven_rates:
             return self._proven_rates[rate_bps]
-        ratio = iperf.goodput_bps(*self._ends(path), self._pids, rate_bps) / rate_bps
-        self._drain()
+        ratio = self._iperf.goodput_bps(packet, rate_bps) / rate_bps
         if abs(ratio - 1) <= fidelity.IPERF_TOLERANCE:
             self._proven_rates[rate_bps] = ratio
         return ratio
 
+    def _limit_bps(self, stream: Stream) -> float:
+        """As iperf3 takes it: 0 for none."""
+        return (stream.limit or 0) * self._fabric.nic_rate_bps
+
+    def _run(
+        self, trial: Trial, watched: Flow, timeout_s: float, limit_s: float = math.inf
+    ) -> tuple[Recording, dict[str, int]]:
+        """Return the recording, and the number of wrong elements on each rank that has any."""
+        gpus = self._fabric.gpus
+        with ExitStack() as stack:
+            stack.callback(self._check_health)  # if a daemon died, that is the cause to report
+            self._agents.call("prepare", trial.schedule, trial.credited, timeout_s=TIMEOUT_S)
+            self._drain()
+            for number, stream in trial.schedule.stream_flows.items():
+                self._start_stream(stack, trial.schedule.flows[number], self._limit_bps(stream))
+            canary = stack.enter_context(
+                closing(Canary(gpus[watched.src], gpus[watched.dst], self._pids))
+            )
+            recording = self._watch.run(trial, canary, timeout_s, limit_s)
+        return recording, self._agents.call("finish", timeout_s=TIMEOUT_S)
+
     def _drain(self) -> None:
         wait_until(lambda: not self._counters.read()[:, QUEUE].any(), "the links to empty")
 
-    def _run(
-        self, schedule: Schedule, canary: Canary | None, limit_s: float
-    ) -> tuple[Timing, Outcome, NDArray[np.float64]]:
-        """Run the job, and return the counters of every link at intervals as well."""
-        interval_s = SAMPLE_FRAMES * wire.frame_time_s(self._fabric.nic_rate_bps)
-        interval_s = min(max(interval_s, SHORTEST_SAMPLE_S), LONGEST_SAMPLE_S)
-        patience_s = PATIENCE_S + self._timeout_s
-        try:
-            self._agents.call("prepare", schedule, timeout_s=TIMEOUT_S)
-            samples = [self._counters.read()]
-            self._agents.send("run", patience_s, limit_s)
-            moved_at = time.monotonic()
-            while not self._agents.answered(interval_s):
-                if canary:
-                    canary.send()
-                samples.append(self._counters.read())
-                if (samples[-1][:, SENT] != samples[-2][:, SENT]).any():
-                    moved_at = time.monotonic()
-                elif time.monotonic() - moved_at > 2 * patience_s:
-                    first, *_, last = schedule.ranks
-                    raise JobError(f"The process of ranks {first} to {last} has stopped working.")
-                if len(samples) % SAMPLES_PER_HEALTH_CHECK == 0:
-                    self._check_health()
-            timing: Timing = self._agents.receive(0)
-            samples.append(self._counters.read())
-        finally:
-            self._check_health()  # if a daemon died, that is the cause to report
-        outcome: Outcome = self._agents.call("finish", timeout_s=TIMEOUT_S)
-        return timing, outcome, np.array(samples)
+    def _start_stream(self, stack: ExitStack, flow: Flow, limit_bps: float) -> None:
+        (nic,) = self._fabric.links_from(flow.src, "nic")
+        enough = self._counters.read()[nic, SENT] + STREAM_START_FRAMES * wire.FRAME_BYTES
+        stack.enter_context(self._iperf.stream(flow.packet, limit_bps))
+        wait_until(lambda: self._counters.read()[nic, SENT] >= enough, f"{flow.tenant} to start")
+
+    def _repairs_s(self, trial: Trial, recording: Recording) -> list[float | None]:
+        repairs, times = self._driver.repairs(), []
+        for before, epoch, at in zip(
+            trial.epochs, trial.epochs[1:], recording.changed_at, strict=False
+        ):
+            waits = (done - at for done, dead in repairs if done > at and dead == epoch.dead)
+            times.append(next(waits, None) if epoch.dead != before.dead else None)
+        return times
 
     def _check_health(self) -> None:
         self._ovs.check()
         self._driver.check()
-
-
-def _routed_bytes(
-    fabric: Fabric, schedule: Schedule, routes: Sequence[Route]
-) -> NDArray[np.float64]:
-    """The payload that each link carried, if the probes told the truth."""
-    routed = np.zeros(len(fabric.links))
-    for flow, route in zip(schedule.flows, routes, strict=True):
-        for path in route:
-            routed[list(path)] += flow.blocks * schedule.block_bytes / len(route)
-    return routed

@@ -1,7 +1,9 @@
 """Find the path that the switches really give each flow, by sending a packet and watching it."""
 
+import math
 import socket
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from scapy.layers.inet import IP, TCP
@@ -10,7 +12,7 @@ from testbed.emulator import wire
 from testbed.emulator.ovs import SO_RCVBUFFORCE
 from testbed.emulator.sandbox import network_of
 from testbed.errors import JobError
-from testbed.fabric.graph import Fabric, Path
+from testbed.fabric.graph import Fabric, Path, Route
 from testbed.fabric.walk import Packet, Walker
 
 ALL_PROTOCOLS = socket.htons(3)
@@ -19,38 +21,59 @@ BATCH = 32  # probes in flight at once: the switch's socket buffers may still be
 TIMEOUT_S = 10
 
 
-def trace(fabric: Fabric, pids: Mapping[str, int], packets: Sequence[Packet]) -> list[Path]:
-    """The path of each packet. Inside a server there is only one, which needs no probe."""
+Probe = tuple[Packet, int]
+"""A packet, and the tag that it carries for the switches that spray."""
+
+
+def trace(
+    fabric: Fabric, pids: Mapping[str, int], packets: Sequence[Packet], tags: int
+) -> list[Route]:
+    """The route of each packet's flow. Inside a server there is only one, which needs no probe."""
     inside = Walker(fabric, {})
-    paths = {p: inside.path(p) for p in packets if fabric.same_server(p.src, p.dst)}
-    outside = [packet for packet in packets if packet not in paths]
+    # Spraying ignores ports, so one set of probes serves all flows between two GPUs.
+    stand_in = {p: p._replace(src_port=1) if tags > 1 else p for p in packets}
+    outside = dict.fromkeys(p for p in stand_in.values() if not fabric.same_server(p.src, p.dst))
+    wanted = [(packet, tag) for packet in outside for tag in range(tags)]
+    paths: dict[Probe, Path] = {}
     # Bound to no interface, this sees what enters and leaves every port of every switch.
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, ALL_PROTOCOLS) as tap:
         tap.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 2**24)
-        for first in range(0, len(outside), BATCH):
-            probes = dict(enumerate(outside[first : first + BATCH], start=first))
-            for number, packet in probes.items():
-                _send(fabric, pids[packet.src], packet, number)
+        for first in range(0, len(wanted), BATCH):
+            probes = dict(enumerate(wanted[first : first + BATCH], start=first))
+            for number, probe in probes.items():
+                _send(fabric, pids, probe, number)
             paths |= _follow(fabric, tap, probes)
-    return [paths[packet] for packet in packets]
+    routes = {packet: _fewest([paths[packet, tag] for tag in range(tags)]) for packet in outside}
+    return [routes.get(stand_in[packet]) or inside.route(packet) for packet in packets]
 
 
-def _send(fabric: Fabric, pid: int, packet: Packet, number: int) -> None:
+def _fewest(paths: Sequence[Path]) -> Route:
+    """The same shares, with each path listed as few times as they allow."""
+    counts = Counter(paths)
+    common = math.gcd(*counts.values())
+    return tuple(path for path, count in counts.items() for _ in range(count // common))
+
+
+def _send(fabric: Fabric, pids: Mapping[str, int], probe: Probe, number: int) -> None:
     """A reset has the flow's own 5-tuple, so it hashes alike, and it draws no reply."""
+    packet, tag = probe
     src, dst = (wire.nic_address(fabric.gpus[name]) for name in (packet.src, packet.dst))
-    segment = TCP(sport=packet.src_port, dport=wire.RANK_PORT, flags="R")
-    probe = IP(src=src, dst=dst) / segment / (MARK + b"%d" % number)
-    with network_of(pid), socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW) as raw:
-        raw.sendto(bytes(probe), (dst, 0))
+    segment = TCP(sport=packet.src_port, dport=packet.dst_port, flags="R")
+    data = bytes(IP(src=src, dst=dst, tos=tag << 2) / segment / (MARK + b"%d" % number))
+    with (
+        network_of(pids[packet.src]),
+        socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW) as raw,
+    ):
+        raw.sendto(data, (dst, 0))
 
 
-def _follow(fabric: Fabric, tap: socket.socket, probes: dict[int, Packet]) -> dict[Packet, Path]:
+def _follow(fabric: Fabric, tap: socket.socket, probes: dict[int, Probe]) -> dict[Probe, Path]:
     leaving_by = {
         wire.interface(fabric, link): index
         for index, link in enumerate(fabric.links)
         if link.src in fabric.switches
     }
-    trails = {number: fabric.links_from(packet.src, "nic") for number, packet in probes.items()}
+    trails = {number: fabric.links_from(p.src, "nic") for number, (p, _) in probes.items()}
     paths = {}
     deadline = time.monotonic() + TIMEOUT_S
     while trails:
@@ -60,12 +83,12 @@ def _follow(fabric: Fabric, tap: socket.socket, probes: dict[int, Packet]) -> di
         except TimeoutError:
             number, trail = next(iter(trails.items()))
             raise JobError(
-                f"A probe from {probes[number].src} to {probes[number].dst} was lost after "
+                f"A probe from {probes[number][0].src} to {probes[number][0].dst} was lost after "
                 f"{' > '.join(fabric.nodes_on(tuple(trail)))}."
             ) from None
         if direction == socket.PACKET_OUTGOING and MARK in frame:
             number = int(frame.partition(MARK)[2])
             trails[number].append(leaving_by[interface])
-            if fabric.links[leaving_by[interface]].dst == probes[number].dst:
+            if fabric.links[leaving_by[interface]].dst == probes[number][0].dst:
                 paths[probes[number]] = tuple(trails.pop(number))
     return paths

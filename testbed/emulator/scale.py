@@ -4,9 +4,10 @@ import math
 import os
 
 from testbed.emulator import wire
+from testbed.emulator.ranks.tensors import ELEMENT
 from testbed.errors import HostError
 from testbed.fabric.graph import Fabric
-from testbed.workload.schedule import Schedule
+from testbed.workload.schedule import Job, Schedule
 
 HEADROOM = 3
 """An automatic rate is at most a third of what the host moved with its links wide open."""
@@ -14,15 +15,18 @@ HEADROOM = 3
 FASTEST_AUTO_BPS = 20e6  # any faster, and a frame takes less than the scheduler's jitter
 RATE_STEPS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 
-# Frames on the busiest NIC. A shaper's burst lets three go early, so fewer would flatter the time.
-FEWEST_FRAMES = 120
-ENOUGH_FRAMES = 180
+# How long a run must be, in frames on its busiest NIC, for each of these to stay near 1% of it.
+FRAMES_FOR_BURST = 180  # a shaper lets three frames go early
+FRAMES_PER_HOP = 60  # a pipeline takes time to fill, and so does each phase
+FRAMES_FOR_STALL = 720  # TCP waits for its timeout after a failure
+SHORTEST = 2 / 3  # a scenario's own payload is kept down to this share of that length
 ENOUGH_S = 1.0
 COMFORTABLE_BYTES = 2**28  # all tensors together; ENOUGH_S is not pursued beyond this
 
 MOST_GPUS = 128
 MOST_CABLES = 768
-MOST_BLOCKS_SENT = 600_000
+MOST_FLOWS = 20_000
+MOST_FRAMES = 1_000_000
 LONGEST_RUN_S = 600
 
 
@@ -33,16 +37,26 @@ def auto_rate_bps(capacity_bps: float) -> float:
     return max((step for step in RATE_STEPS if step * decade <= wanted), default=1) * decade
 
 
-def payload_bytes(schedule: Schedule, nic_blocks: float, rate_bps: float) -> int:
-    """The size nearest the schedule's own that measures well, in whole frames to a block.
+def payload_bytes(job: Job, nic_blocks: float, rate_bps: float, *, failures: bool) -> int:
+    """The size nearest the job's own that measures well, in whole frames to a block.
 
     `nic_blocks` is the ideal time, counted in the time that a NIC takes to send one block.
     """
-    unit = schedule.blocks * wire.FRAME_PAYLOAD_BYTES
+    phases = max(len(collective.phases) for collective in job.collectives)
+    frames = max(
+        FRAMES_FOR_BURST, FRAMES_PER_HOP * (job.depth + phases), FRAMES_FOR_STALL * failures
+    )
+    unit = job.blocks * wire.FRAME_PAYLOAD_BYTES
     for_time = math.ceil(ENOUGH_S / wire.frame_time_s(rate_bps) / nic_blocks)
-    affordable = COMFORTABLE_BYTES // (unit * len(schedule.ranks))
-    most = max(math.ceil(ENOUGH_FRAMES / nic_blocks), min(for_time, affordable))
-    return unit * max(math.ceil(FEWEST_FRAMES / nic_blocks), min(schedule.size_bytes // unit, most))
+    affordable = COMFORTABLE_BYTES // (unit * len(job.ranks))
+    most = max(math.ceil(frames / nic_blocks), min(for_time, affordable))
+    return unit * max(math.ceil(SHORTEST * frames / nic_blocks), min(job.size_bytes // unit, most))
+
+
+def shrunk_bytes(job: Job, factor: float) -> int:
+    """A neighbour's size, in whole elements to a block and at least a frame."""
+    elements = round(job.size_bytes * factor / job.blocks / ELEMENT.itemsize)
+    return job.blocks * max(elements * ELEMENT.itemsize, wire.FRAME_PAYLOAD_BYTES)
 
 
 def refuse_large_fabric(fabric: Fabric) -> None:
@@ -52,10 +66,15 @@ def refuse_large_fabric(fabric: Fabric) -> None:
 
 def refuse_large_job(schedule: Schedule) -> None:
     """`schedule` is at the size that would run."""
-    _refuse(sum(flow.blocks for flow in schedule.flows), MOST_BLOCKS_SENT, "messages")
+    _refuse(len(schedule.flows), MOST_FLOWS, "connections")
+    frames = sum(flow.size_bytes for flow in schedule.flows) / wire.FRAME_PAYLOAD_BYTES
+    _refuse(round(frames), MOST_FRAMES, "frames of data")
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    tensors = schedule.size_bytes * len(schedule.ranks)
-    _refuse(tensors >> 20, memory // 2 >> 20, "MiB of tensors, against half this host's memory")
+    _refuse(
+        schedule.memory_bytes >> 20,
+        memory // 2 >> 20,
+        "MiB of tensors, against half this host's memory",
+    )
 
 
 def refuse_long_run(time_s: float) -> None:

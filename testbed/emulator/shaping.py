@@ -1,11 +1,12 @@
-"""Hold each direction of each link to its rate."""
+"""Hold each direction of each link to its rate, and slow it or take it down on cue."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from testbed.emulator import wire
 from testbed.emulator.commands import batch
 from testbed.emulator.sandbox import network_of
-from testbed.fabric.graph import Fabric, Link
+from testbed.fabric.failures import Epoch
+from testbed.fabric.graph import Fabric
 
 BURST_FRAMES = 2
 """Credit that lets a link catch up after a late timer. It also makes a transfer end that early."""
@@ -15,32 +16,69 @@ QUEUE_HANDLE = 2
 SANDBOX_PID = 1
 
 
-def links_by_namespace(fabric: Fabric, pids: Mapping[str, int]) -> dict[int, list[int]]:
+def by_namespace(
+    fabric: Fabric, pids: Mapping[str, int], links: Iterable[int]
+) -> dict[int, list[int]]:
     """The links that leave from each network namespace, keyed by a process in it."""
     groups: dict[int, list[int]] = {}
-    for index, link in enumerate(fabric.links):
-        groups.setdefault(pids.get(link.src, SANDBOX_PID), []).append(index)
+    for index in links:
+        groups.setdefault(pids.get(fabric.links[index].src, SANDBOX_PID), []).append(index)
     return groups
 
 
-def shape(fabric: Fabric, pids: Mapping[str, int], *, first_time: bool) -> None:
-    for pid, indexes in links_by_namespace(fabric, pids).items():
-        with network_of(pid):
-            links = (fabric.links[index] for index in indexes)
-            batch("tc", (line for link in links for line in _shaper(fabric, link, first_time)))
+class Links:
+    """The state of every link: its rate, and whether it is up."""
 
+    def __init__(self, fabric: Fabric, pids: Mapping[str, int]) -> None:
+        self._real = self.fabric = fabric
+        self._pids, self.epoch = pids, Epoch()
+        self._tc(range(len(fabric.links)), self._build)
 
-def _shaper(fabric: Fabric, link: Link, first_time: bool) -> Iterator[str]:
-    dev = f"dev {wire.interface(fabric, link)}"
-    # A faster link gets a larger burst, so that it rides out as long a delay as a NIC does.
-    burst = round(BURST_FRAMES * wire.FRAME_BYTES * max(1, link.rate_bps / fabric.nic_rate_bps))
-    # The rate goes in plain bits: to tc, "gbps" means gigabytes.
-    limits = f"rate {round(link.rate_bps)}bit burst {burst} cburst {burst} quantum 65536"
-    if first_time:
+    def set_rate(self, nic_rate_bps: float) -> None:
+        if nic_rate_bps != self.fabric.nic_rate_bps:
+            self.fabric = self._real.at_rate(nic_rate_bps)
+            self._tc(range(len(self.fabric.links)), self._limit)
+
+    def enter(self, epoch: Epoch) -> None:
+        """Make the links as the epoch has them."""
+        before, self.epoch = self.epoch, epoch
+        # A GPU's end is left alone, or it would lose its routes. It sees the carrier go.
+        flips = [
+            f"link set {self._device(i)} {'down' if i in epoch.dead else 'up'}"
+            for i in before.dead ^ epoch.dead
+            if self.fabric.links[i].src not in self.fabric.gpus
+        ]
+        if flips:
+            batch("ip", flips)
+        touched = {*before.speeds, *epoch.speeds}
+        self._tc([i for i in touched if _share(before, i) != _share(epoch, i)], self._limit)
+
+    def _tc(self, links: Iterable[int], commands: Callable[[int], Iterable[str]]) -> None:
+        for pid, own in by_namespace(self.fabric, self._pids, links).items():
+            with network_of(pid):
+                batch("tc", (line for index in own for line in commands(index)))
+
+    def _device(self, index: int) -> str:
+        return f"dev {wire.interface(self.fabric, self.fabric.links[index])}"
+
+    def _limit(self, index: int) -> Iterator[str]:
+        rate_bps = self.fabric.links[index].rate_bps * _share(self.epoch, index)
+        # A faster link gets a larger burst, so that it rides out as long a delay as a NIC does.
+        burst = round(BURST_FRAMES * wire.FRAME_BYTES * max(1, rate_bps / self.fabric.nic_rate_bps))
+        # The rate goes in plain bits: to tc, "gbps" means gigabytes.
+        limits = f"rate {max(8, round(rate_bps))}bit burst {burst} cburst {burst} quantum 65536"
+        yield f"class replace {self._device(index)} parent 1: classid 1:1 htb {limits}"
+
+    def _build(self, index: int) -> Iterator[str]:
+        dev = self._device(index)
         yield f"qdisc add {dev} root handle 1: htb default 1 direct_qlen {QUEUE_FRAMES}"
-    yield f"class replace {dev} parent 1: classid 1:1 htb {limits}"
-    if first_time:
+        yield from self._limit(index)
         yield f"qdisc add {dev} parent 1:1 handle {QUEUE_HANDLE}: pfifo limit {QUEUE_FRAMES}"
         # Packets under 128 bytes, which are ACKs, go round the shaper, as real fabrics give them
         # priority. Queued behind data, they would slow the flows of the opposite direction.
         yield f"filter add {dev} parent 1: protocol ip u32 match u16 0 0xff80 at 2 flowid 1:0"
+
+
+def _share(epoch: Epoch, link: int) -> float:
+    """Of its rate, for a link's shaper. One that is down keeps it all, for when it comes back."""
+    return epoch.speeds.get(link) or 1

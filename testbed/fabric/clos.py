@@ -8,44 +8,72 @@ from testbed.fabric.graph import Cable, Fabric, assemble, gpu_name
 
 @dataclass(frozen=True, kw_only=True)
 class Geometry:
-    """The dimensions and rates of a leaf/spine fabric. `stripes` divides `servers`."""
+    """The dimensions and rates of a leaf/spine fabric."""
 
     servers: int
     gpus_per_server: int
-    stripes: int
+    stripe_servers: int
+    """Servers in a stripe or rack. The last one holds what is left."""
     spines: int
+    """How many spines each leaf is cabled to."""
     nic_rate_bps: float
     uplink_rate_bps: float
     nvlink_rate_bps: float
 
+    @property
+    def stripes(self) -> list[range]:
+        servers = range(self.servers)
+        return [servers[i : i + self.stripe_servers] for i in servers[:: self.stripe_servers]]
+
 
 def rail_optimized(geometry: Geometry) -> Fabric:
     """One leaf per rail in each stripe, and every leaf cabled to every spine."""
+    return _two_tiers(geometry, leaves_per_stripe=geometry.gpus_per_server, planes=1)
+
+
+def rail_only(geometry: Geometry) -> Fabric:
+    """The same leaves, but each rail has spines of its own, and nothing joins two rails."""
     rails = geometry.gpus_per_server
-    width = geometry.servers // geometry.stripes
-    stripes = [range(first, first + width) for first in range(0, geometry.servers, width)]
-    leaves = [f"leaf{n}" for n in range(geometry.stripes * rails)]
-    spines = [f"spine{n}" for n in range(geometry.spines)]
+    return _two_tiers(geometry, leaves_per_stripe=rails, planes=rails)
+
+
+def top_of_rack(geometry: Geometry) -> Fabric:
+    """One leaf for all the GPUs of a rack."""
+    return _two_tiers(geometry, leaves_per_stripe=1, planes=1)
+
+
+def _two_tiers(geometry: Geometry, *, leaves_per_stripe: int, planes: int) -> Fabric:
+    """Leaf N is cabled to the spines of plane `N % planes`."""
+    g = geometry
+    leaves = [f"leaf{n}" for n in range(len(g.stripes) * leaves_per_stripe)]
+    spines = [f"spine{n}" for n in range(g.spines * planes)]
     nics = [
-        Cable(gpu_name(server, n % rails), leaf, "nic", geometry.nic_rate_bps)
-        for n, leaf in enumerate(leaves)
-        for server in stripes[n // rails]
+        Cable(
+            gpu_name(server, rail),
+            leaves[number * leaves_per_stripe + rail % leaves_per_stripe],
+            "nic",
+            g.nic_rate_bps,
+        )
+        for number, stripe in enumerate(g.stripes)
+        for server in stripe
+        for rail in range(g.gpus_per_server)
     ]
     uplinks = [
-        Cable(leaf, spine, "uplink", geometry.uplink_rate_bps)
-        for leaf in leaves
-        for spine in spines
+        Cable(leaf, spines[n % planes * g.spines + k], "uplink", g.uplink_rate_bps)
+        for n, leaf in enumerate(leaves)
+        for k in range(g.spines)
     ]
     return assemble(
-        stripes=stripes,
-        gpus_per_server=rails,
+        stripes=g.stripes,
+        gpus_per_server=g.gpus_per_server,
         switches=leaves + spines,
         cables=nics + uplinks,
-        nic_rate_bps=geometry.nic_rate_bps,
-        nvlink_rate_bps=geometry.nvlink_rate_bps,
+        nvlink_rate_bps=g.nvlink_rate_bps,
     )
 
 
 BUILDERS: dict[str, Callable[[Geometry], Fabric]] = {
     "rail-optimized": rail_optimized,
+    "rail-only": rail_only,
+    "tor": top_of_rack,
 }

@@ -1,5 +1,6 @@
 """A fabric: GPUs, switches, and the links between them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ Path = tuple[int, ...]
 """The links that a packet crosses, in order, as indexes into `Fabric.links`."""
 
 Route = tuple[Path, ...]
-"""The paths of one flow, each of which carries an equal share of it."""
+"""The paths of one flow, each of which carries an equal share of it. Empty if it has none."""
 
 
 class Prefix(NamedTuple):
@@ -80,6 +81,7 @@ class Fabric:
     """The servers of each stripe."""
     gpus_per_server: int
     nic_rate_bps: float
+    """The fastest NIC's, if they differ."""
 
     @cached_property
     def ports(self) -> Mapping[str, Mapping[int, int]]:
@@ -88,6 +90,11 @@ class Fabric:
         for index, link in enumerate(self.links):
             ports.setdefault(link.src, {})[link.src_port] = index
         return ports
+
+    @cached_property
+    def leaf_of(self) -> Mapping[str, str]:
+        """The switch that each GPU's NIC is cabled to."""
+        return {link.src: link.dst for link in self.links[::2] if link.kind == "nic"}
 
     def links_from(self, node: str, kind: LinkKind) -> list[int]:
         """The indexes of a node's outgoing links of one kind, in port order."""
@@ -99,6 +106,11 @@ class Fabric:
     def nodes_on(self, path: Path) -> list[str]:
         return [self.links[path[0]].src, *(self.links[i].dst for i in path)]
 
+    def lone_rate_bps(self, route: Route, speeds: Mapping[int, float]) -> float:
+        """What one flow can get on a route, with some links held to a share of their rate."""
+        shares = link_shares([route]).items()
+        return min(self.links[i].rate_bps * speeds.get(i, 1) / share for i, share in shares)
+
     def at_rate(self, nic_rate_bps: float) -> "Fabric":
         """The same fabric with every rate scaled by one factor, so that a NIC has this rate."""
         links = tuple(
@@ -108,13 +120,22 @@ class Fabric:
         return replace(self, links=links, nic_rate_bps=nic_rate_bps)
 
 
+def link_shares(routes: Iterable[Route]) -> dict[int, float]:
+    """How many flows cross each link, counting a sprayed one by its share."""
+    shares: dict[int, float] = defaultdict(float)
+    for route in routes:
+        for path in route:
+            for link in path:
+                shares[link] += 1 / len(route)
+    return shares
+
+
 def assemble(
     *,
     stripes: Sequence[Sequence[int]],
     gpus_per_server: int,
     switches: Sequence[str],
     cables: Sequence[Cable],
-    nic_rate_bps: float,
     nvlink_rate_bps: float,
 ) -> Fabric:
     """Number the ports, hand out addresses and add each server's NVSwitch.
@@ -135,7 +156,7 @@ def assemble(
         links=_number_ports([*cables, *nvlinks]),
         stripes=tuple(tuple(stripe) for stripe in stripes),
         gpus_per_server=gpus_per_server,
-        nic_rate_bps=nic_rate_bps,
+        nic_rate_bps=max(cable.rate_bps for cable in cables if cable.kind == "nic"),
     )
 
 

@@ -1,8 +1,9 @@
 """The match/action vocabulary in which policies speak to switches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from testbed.fabric.failures import Dead
 from testbed.fabric.graph import Prefix
 
 
@@ -14,14 +15,28 @@ class Output:
 
 
 @dataclass(frozen=True, slots=True)
+class FirstLive:
+    """Send by the first of these ports that is up."""
+
+    ports: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Hash:
-    """Send by one of these ports, chosen by a seeded hash of the packet's 5-tuple."""
+    """Send by one of these ports that is up, chosen by a seeded hash of the packet's 5-tuple."""
 
     ports: tuple[int, ...]
     seed: int
 
 
-Action = Output | Hash
+@dataclass(frozen=True, slots=True)
+class Spray:
+    """Send each packet by the next of these ports in turn. If it is down, by the one after."""
+
+    ports: tuple[int, ...]
+
+
+Action = Output | FirstLive | Hash | Spray
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +46,18 @@ class Rule:
     dst: Prefix
     action: Action
     in_port: int | None = None
+    source: tuple[int, int] | None = None
+    """An address and a TCP port, which together pick out one flow."""
 
 
 Rules = Mapping[str, Sequence[Rule]]
 """Each switch's rules. The first that matches applies; a packet that matches none is dropped."""
+
+Routing = Callable[[Dead], Rules]
+"""The rules to hold while these links are down. It is pickled to reach the controller."""
+
+
+def preferring(ports: tuple[int, ...], index: int) -> FirstLive:
+    """One of the ports, counted round, with the ones after it as its stand-ins."""
+    index %= len(ports)
+    return FirstLive(ports[index:] + ports[:index])

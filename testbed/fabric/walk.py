@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
+from math import lcm
 from typing import NamedTuple
 
-from testbed.errors import JobError
-from testbed.fabric.graph import Fabric, Path
-from testbed.fabric.rules import Action, Output, Rule, Rules
+from testbed.errors import InputError, JobError
+from testbed.fabric.failures import Dead
+from testbed.fabric.graph import Fabric, Path, Route
+from testbed.fabric.rules import Action, FirstLive, Hash, Output, Rule, Rules, Spray, preferring
+
+RANK_PORT = 4791  # RoCEv2's
+MOST_PATHS = 4096
 
 
 class Packet(NamedTuple):
@@ -15,6 +20,7 @@ class Packet(NamedTuple):
     src: str
     dst: str
     src_port: int = 0
+    dst_port: int = RANK_PORT
 
 
 class NoPathError(JobError):
@@ -22,47 +28,74 @@ class NoPathError(JobError):
 
 
 class Walker:
-    """Answers where a packet goes.
+    """Answers where a flow's packets go.
 
     Its hash is uniform but is not a switch's, which varies between builds of Open vSwitch. So a
     `Hash` gives the same statistics here as in the emulator, not the same paths.
     """
 
-    def __init__(self, fabric: Fabric, rules: Rules) -> None:
-        self._fabric = fabric
+    def __init__(self, fabric: Fabric, rules: Rules, dead: Dead = frozenset()) -> None:
+        self._fabric, self._dead = fabric, dead
         self._tables = {name: _Table(rules.get(name, ())) for name in fabric.switches}
 
-    def path(self, packet: Packet) -> Path:
+    def route(self, packet: Packet) -> Route:
+        """One path, unless a switch sprays. A path that carries more is listed more often."""
         fabric = self._fabric
-        if fabric.same_server(packet.src, packet.dst):
-            (out,), (back,) = (fabric.links_from(gpu, "nvlink") for gpu in packet[:2])
-            return (out, back ^ 1)
-        path = fabric.links_from(packet.src, "nic")
-        while (link := fabric.links[path[-1]]).dst != packet.dst:
-            if link.dst in fabric.gpus:
-                raise self._lost(packet, path, "is handed to the wrong GPU")
-            action = self._tables[link.dst].find(fabric.gpus[packet.dst].address, link.dst_port)
-            if action is None:
-                raise self._lost(packet, path, "matches no rule")
-            port = _choose(action, packet)
-            if port not in fabric.ports[link.dst]:
+        if not fabric.same_server(packet.src, packet.dst):
+            return self._onward(packet, tuple(fabric.links_from(packet.src, "nic")))
+        (out,), (back,) = (fabric.links_from(gpu, "nvlink") for gpu in packet[:2])
+        if self._dead & {out, back}:
+            raise self._lost(packet, (out,), "meets a dead link")
+        return ((out, back ^ 1),)
+
+    def _onward(self, packet: Packet, path: Path) -> Route:
+        fabric, link = self._fabric, self._fabric.links[path[-1]]
+        if path[-1] in self._dead:
+            raise self._lost(packet, path, "meets a dead link")
+        if link.dst == packet.dst:
+            return (path,)
+        if link.dst in fabric.gpus:
+            raise self._lost(packet, path, "is handed to the wrong GPU")
+        source = (fabric.gpus[packet.src].address, packet.src_port)
+        action = self._tables[link.dst].find(fabric.gpus[packet.dst].address, link.dst_port, source)
+        if action is None:
+            raise self._lost(packet, path, "matches no rule")
+        branches = []
+        for port in self._choose(link.dst, action, packet):
+            if (following := fabric.ports[link.dst].get(port)) is None:
                 raise self._lost(packet, path, f"is sent to port {port}, which does not exist")
             # OpenFlow drops a packet that is sent back by the port it came in on.
-            if port == link.dst_port or fabric.ports[link.dst][port] in path:
+            if port == link.dst_port or following in path:
                 raise self._lost(packet, path, "loops")
-            path.append(fabric.ports[link.dst][port])
-        return tuple(path)
+            branches.append(self._onward(packet, (*path, following)))
+        each = lcm(*map(len, branches))
+        if each * len(branches) > MOST_PATHS:
+            raise InputError(
+                f"Spraying splits {packet.src} to {packet.dst} more than {MOST_PATHS:,} ways."
+            )
+        return tuple(path for branch in branches for path in branch * (each // len(branch)))
 
-    def _lost(self, packet: Packet, path: list[int], fate: str) -> NoPathError:
-        trail = " > ".join(self._fabric.nodes_on(tuple(path)))
+    def _choose(self, switch: str, action: Action, packet: Packet) -> Sequence[int]:
+        def live(ports: Sequence[int]) -> Sequence[int]:
+            links = self._fabric.ports[switch]
+            up = self._dead and [port for port in ports if links.get(port) not in self._dead]
+            return up or ports
+
+        match action:
+            case Output(port):
+                return [port]
+            case FirstLive(ports):
+                return live(ports)[:1]
+            case Spray(ports):
+                return [live(preferring(ports, i).ports)[0] for i in range(len(ports))]
+            case Hash(ports, seed):
+                digest = blake2b(f"{seed} {packet[:]}".encode(), digest_size=8).digest()
+                choices = live(ports)
+                return [choices[int.from_bytes(digest) % len(choices)]]
+
+    def _lost(self, packet: Packet, path: Path, fate: str) -> NoPathError:
+        trail = " > ".join(self._fabric.nodes_on(path))
         return NoPathError(f"A packet from {packet.src} to {packet.dst} {fate} after {trail}.")
-
-
-def _choose(action: Action, packet: Packet) -> int:
-    if isinstance(action, Output):
-        return action.port
-    key = f"{action.seed} {packet.src} {packet.dst} {packet.src_port}".encode()
-    return action.ports[int.from_bytes(blake2b(key, digest_size=8).digest()) % len(action.ports)]
 
 
 class _Table:
@@ -70,16 +103,17 @@ class _Table:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
-        self._shapes: dict[tuple[int, bool], dict[tuple[int, int | None], int]] = {}
+        self._shapes: dict[tuple[int, bool, bool], dict[tuple[object, ...], int]] = {}
         for place, rule in enumerate(rules):
             host_bits = 32 - rule.dst.length
-            shape = self._shapes.setdefault((host_bits, rule.in_port is not None), {})
-            shape.setdefault((rule.dst.address >> host_bits, rule.in_port), place)
+            shape = (host_bits, rule.in_port is not None, rule.source is not None)
+            key = (rule.dst.address >> host_bits, rule.in_port, rule.source)
+            self._shapes.setdefault(shape, {}).setdefault(key, place)
 
-    def find(self, address: int, in_port: int) -> Action | None:
+    def find(self, address: int, in_port: int, source: tuple[int, int]) -> Action | None:
         hits = (
-            places.get((address >> host_bits, in_port if by_port else None))
-            for (host_bits, by_port), places in self._shapes.items()
+            places.get((address >> bits, in_port if by_port else None, source if by_flow else None))
+            for (bits, by_port, by_flow), places in self._shapes.items()
         )
         first = min((place for place in hits if place is not None), default=None)
         return None if first is None else self._rules[first].action

@@ -1,44 +1,131 @@
 """Predict a Schedule's time from the routes of its flows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from testbed.errors import StuckError
+from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Fabric, Route
-from testbed.model.sharing import finish_times
+from testbed.fabric.walk import Walker
+from testbed.model.sharing import TIE, Mask, Vector, fair_rates
 from testbed.workload.schedule import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction:
-    time_s: float
-    ideal_s: float
-    """The time if only NICs and NVLink set limits, and nothing inside the fabric did."""
+    job_times_s: list[float]
+    stream_rates_bps: list[float]
+    """Averaged over the time that any job runs."""
     link_bytes: list[float]
+    progress: list[tuple[float, float]]
+    """Times, each with how far the first job's slowest traffic between servers has come, to 1."""
 
 
-def predict(fabric: Fabric, schedule: Schedule, routes: Sequence[Route]) -> Prediction:
-    """`routes[i]` is the route of `schedule.flows[i]`. Only payload counts; nothing has latency."""
-    # A pattern's rate is that of its largest flow; its other flows keep in proportion.
-    largest = [0] * len(schedule.patterns)
+def predict(
+    fabric: Fabric,
+    schedule: Schedule,
+    routes: Sequence[Sequence[Route]],
+    epochs: Sequence[Epoch] = (Epoch(),),
+) -> Prediction:
+    """`routes[e][i]` is the route of `schedule.flows[i]` in `epochs[e]`; empty if it has none.
+
+    Only payload counts, nothing has latency, and routes change the instant that a link does.
+    """
+    stages = len(schedule.stages)
+    # The users of the links are the stages and then the streams. A stage's rate is that of its
+    # largest flow, and its other flows keep in proportion.
+    work = np.zeros(stages + len(schedule.streams))
     for flow in schedule.flows:
-        largest[flow.pattern] = max(largest[flow.pattern], flow.blocks)
+        work[flow.stage] = max(work[flow.stage], flow.size_bytes)
+    work[stages:] = math.inf
+    done, finished_s = np.zeros(len(work)), np.zeros(len(work))
+    link_bytes = np.zeros(len(fabric.links))
+    phases = _Phases(schedule)
+    watched = list({schedule.flows[i].stage for i in schedule.telling_flows(fabric)})
+    now, progress = 0.0, [(0.0, 0.0)]
+    ends = [epoch.start_s for epoch in epochs[1:]] + [math.inf]
+    for epoch, own_routes, end in zip(epochs, routes, ends, strict=True):
+        use, capacity, routed = _network(fabric, schedule, own_routes, epoch, work)
+        while now < end and (unfinished := done < work * (1 - TIE))[:stages].any():
+            active = phases.started(unfinished) & routed
+            rates = fair_rates(use, capacity, active)
+            step = float(((work - done)[active] / rates[active]).min(initial=math.inf))
+            if math.isinf(step := min(step, end - now)):
+                raise StuckError("Some flows have no path.")
+            now = min(now + step, end)
+            done += step * rates
+            link_bytes += step * (use @ rates)[: len(link_bytes)]
+            finished_s[unfinished] = now
+            progress.append((now, float((done[watched] / work[watched]).min())))
+    job_of = np.array([stage.job.name for stage in schedule.stages])
+    return Prediction(
+        job_times_s=[_tidy(finished_s[:stages][job_of == job.name].max()) for job in schedule.jobs],
+        stream_rates_bps=(8 * done[stages:] / now).tolist(),
+        link_bytes=link_bytes.tolist(),
+        progress=progress,
+    )
+
+
+def ideal_s(fabric: Fabric, schedule: Schedule) -> float:
+    """The first job's time if it ran alone, and only its NICs and NVLink set limits."""
+    alone = Schedule(jobs=schedule.jobs[:1], seed=schedule.seed)
+    inside = Walker(fabric, {})
+    nic = {gpu: fabric.links_from(gpu, "nic")[0] for gpu in fabric.gpus}
+    routes = [
+        inside.route(flow.packet)
+        if fabric.same_server(flow.src, flow.dst)
+        else ((nic[flow.src], nic[flow.dst] ^ 1),)
+        for flow in alone.flows
+    ]
+    return predict(fabric, alone, [routes]).job_times_s[0]
+
+
+def _network(
+    fabric: Fabric, schedule: Schedule, routes: Sequence[Route], epoch: Epoch, work: Vector
+) -> tuple[csr_array, Vector, Mask]:
+    """What a unit of each user's rate takes of each link, the capacities, and who has a path."""
     links: list[int] = []
-    patterns: list[int] = []
+    users: list[int] = []
     shares: list[float] = []
+    routed = np.ones(len(work), bool)
     for flow, route in zip(schedule.flows, routes, strict=True):
+        routed[flow.stage] &= bool(route)
+        weight = flow.size_bytes / work[flow.stage] if flow.size_bytes else 1
         for path in route:
             links += path
-            patterns += [flow.pattern] * len(path)
-            shares += [flow.blocks / largest[flow.pattern] / len(route)] * len(path)
-    use = csr_array((shares, (links, patterns)), shape=(len(fabric.links), len(largest)))
-    work = np.array(largest) * schedule.block_bytes
-    capacity = np.array([link.rate_bps / 8 for link in fabric.links])
-    at_edge = np.array([link.kind != "uplink" for link in fabric.links])
-    return Prediction(
-        time_s=float(finish_times(use, capacity, work).max()),
-        ideal_s=float(finish_times(use[at_edge], capacity[at_edge], work).max()),
-        link_bytes=(use @ work).tolist(),
-    )
+            users += [flow.stage] * len(path)
+            shares += [weight / len(route)] * len(path)
+    rates_bps = [link.rate_bps * epoch.speeds.get(i, 1) for i, link in enumerate(fabric.links)]
+    for user, stream in enumerate(schedule.streams, start=len(schedule.stages)):
+        if stream.limit:  # a link of its own, as slow as its limit
+            links.append(len(rates_bps))
+            users.append(user)
+            shares.append(1)
+            rates_bps.append(stream.limit * fabric.nic_rate_bps)
+    use = csr_array((shares, (links, users)), shape=(len(rates_bps), len(work)))
+    return use, np.array(rates_bps) / 8, routed
+
+
+class _Phases:
+    """Holds each stage back until its collective has finished the phases before it."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        numbers: dict[int, int] = {}
+        owners = [numbers.setdefault(id(s.collective), len(numbers)) for s in schedule.stages]
+        self._owner = np.array(owners + [len(numbers)] * len(schedule.streams))
+        self._phase = np.array([s.phase for s in schedule.stages] + [0] * len(schedule.streams))
+
+    def started(self, unfinished: Mask) -> Mask:
+        earliest = np.full(self._owner.max() + 1, self._phase.max())
+        np.minimum.at(earliest, self._owner[unfinished], self._phase[unfinished])
+        due: Mask = self._phase == earliest[self._owner]
+        return unfinished & due
+
+
+def _tidy(time_s: float) -> float:
+    """Drop the digits that hold only rounding error, so that equal times compare as equal."""
+    return float(f"{time_s:.12g}")

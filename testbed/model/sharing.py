@@ -5,11 +5,12 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 Vector = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 TIE = 1e-9  # relative difference below which two events count as one
 
 
-def fair_rates(use: csr_array, capacity: Vector, active: NDArray[np.bool_]) -> Vector:
+def fair_rates(use: csr_array, capacity: Vector, active: Mask) -> Vector:
     """Raise every active user's rate together, and freeze those on each link that fills.
 
     `use[link, user]` is how much of the link one unit of the user's rate takes.
@@ -26,17 +27,3 @@ def fair_rates(use: csr_array, capacity: Vector, active: NDArray[np.bool_]) -> V
         full = room <= step + TIE * rates.max()
         rising &= use.T @ full.astype(float) == 0
     return rates
-
-
-def finish_times(use: csr_array, capacity: Vector, work: Vector) -> Vector:
-    """When each user has done its work, with the links shared anew whenever one finishes."""
-    left = work.copy()
-    finished = np.zeros(len(work))
-    now = 0.0
-    while (active := left > TIE * work).any():
-        rates = fair_rates(use, capacity, active)
-        step = (left[active] / rates[active]).min()
-        now += step
-        left -= step * rates
-        finished[active] = now
-    return finished

@@ -1,9 +1,11 @@
 """Which servers a job runs on, in the order that its ranks are numbered."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 from random import Random
+from typing import TypeVar
 
+Item = TypeVar("Item")
 Stripes = Sequence[Sequence[int]]
 
 
@@ -19,9 +21,12 @@ def interleaved(stripes: Stripes, seed: int) -> list[int]:
 
 def scattered(stripes: Stripes, seed: int) -> list[int]:
     """A random order, the same for the same seed."""
-    # Of Random's methods, only random() is promised to give the same values in every Python.
-    draw = Random(f"placement {seed}").random
-    return sorted(packed(stripes, seed), key=lambda _: draw())
+    return shuffled(packed(stripes, seed), Random(f"placement {seed}"))
+
+
+def shuffled(items: Iterable[Item], random: Random) -> list[Item]:
+    """Of Random's methods, only random() is promised to give the same values in every Python."""
+    return sorted(items, key=lambda _: random.random())
 
 
 PLACEMENTS: dict[str, Callable[[Stripes, int], list[int]]] = {

@@ -1,70 +1,123 @@
-"""Ring all-reduce, laid out as NCCL lays it."""
+"""Collectives on rings, laid out as NCCL lays them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from testbed.fabric.graph import gpu_name
-from testbed.workload.schedule import Message, Schedule, Transfer
+from testbed.workload.group import Group
+from testbed.workload.schedule import Collective, Listed, Message, Transfer
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ring:
-    """A reduce-scatter and then an all-gather. `members[i]` ends up summing `blocks[i]`."""
+    """Of n members, steps 0 to n-2 are a reduce-scatter and the next n-1 an all-gather.
 
-    members: tuple[str, ...]
-    exits: tuple[str | None, ...]
-    """For each member, the GPU through whose NIC it reaches the next, if not its own."""
-    blocks: Sequence[int]
+    The sender of `hops[i]` owns the `span` blocks from `owned[i]` on: it ends up with their sum,
+    and they are what it gives to the gather.
+    """
+
+    hops: Sequence[Transfer]
+    owned: Sequence[int]
+    steps: range
+    span: int = 1
+    depth: int = 1
 
     @property
-    def steps(self) -> int:
-        return 2 * (len(self.members) - 1)
-
     def transfers(self) -> list[Transfer]:
-        following = self.members[1:] + self.members[:1]
+        return [hop._replace(blocks=len(self.steps) * self.span) for hop in self.hops]
+
+    @property
+    def messages(self) -> Iterator[Message]:
+        n = len(self.hops)
+        for done, step in enumerate(self.steps):
+            for i in range(n):
+                # From the second step on, a member passes on the blocks it has just received.
+                after = ((done - 1) * n + (i - 1) % n,) if done else ()
+                block = self.owned[(i - step - 1) % n]
+                yield Message(i, block, block, step < n - 1, after, self.span)
+
+
+def _steps(n: int, kind: str) -> range:
+    return range((n - 1) * (kind == "all-gather"), (n - 1) * (1 + (kind != "reduce-scatter")))
+
+
+def _circle(group: Group, members: Sequence[str]) -> list[Transfer]:
+    return list(map(group.transfer, members, [*members[1:], members[0]]))
+
+
+def _channel(group: Group, column: int) -> list[Transfer]:
+    """Enter each server by the NIC of `column`, visit every GPU, and leave by the same NIC."""
+    rows = [row[column:] + row[:column] for row in group.rows]
+    hops = _circle(group, [gpu for row in rows for gpu in row])
+    width = len(rows[0])
+    if rows[1:] and width > 1:
+        for last, row in zip(range(width - 1, len(hops), width), rows, strict=True):
+            hops[last] = hops[last]._replace(via=row[0])
+    return hops
+
+
+def _on_rings(kind: str, group: Group) -> Collective:
+    """Each rank owns one shard of the tensor, and each channel carries a part of every shard."""
+    n, lanes = len(group.ranks), len(group.channels)
+    rings = []
+    for lane, column in enumerate(group.channels):
+        hops = _channel(group, column)
+        owned = [group.rank_of[hop.src] * lanes + lane for hop in hops]
+        rings.append(Ring(hops=hops, owned=owned, steps=_steps(n, kind)))
+    return Collective(
+        kind=kind,
+        ranks=group.ranks,
+        blocks=n * lanes,
+        phases=[rings],
+        bus_factor=len(_steps(n, kind)) / n,
+    )
+
+
+ring_all_reduce = partial(_on_rings, "all-reduce")
+all_gather = partial(_on_rings, "all-gather")
+reduce_scatter = partial(_on_rings, "reduce-scatter")
+
+
+def hierarchical_all_reduce(group: Group) -> Collective:
+    """Reduce-scatter in each server, all-reduce along each rail, all-gather in each server."""
+    servers, width, n = len(group.rows), len(group.rows[0]), len(group.ranks)
+    span = servers * group.qps
+
+    def inside(kind: str) -> list[Ring]:
+        owned = range(0, width * span, span)
         return [
-            Transfer(src, dst, self.steps, via)
-            for src, dst, via in zip(self.members, following, self.exits, strict=True)
+            Ring(hops=_circle(group, row), owned=owned, steps=_steps(width, kind), span=span)
+            for row in group.rows
+            if width > 1
         ]
 
-    def messages(self) -> Iterator[Message]:
-        n = len(self.members)
-        for step in range(self.steps):
-            for i in range(n):
-                # From the second step on, a member passes on the block it has just received.
-                after = ((step - 1) * n + (i - 1) % n,) if step else ()
-                yield Message(i, self.blocks[(i - step - 1) % n], add=step < n - 1, after=after)
-
-
-def ring_all_reduce(
-    servers: Sequence[int], gpus_per_server: int, *, size_bytes: int, qps: int, seed: int
-) -> Schedule:
-    """One ring per NIC and queue pair, each over its own share of the tensor."""
-    ranks = tuple(gpu_name(s, g) for s in servers for g in range(gpus_per_server))
-    n, lanes = len(ranks), gpus_per_server * qps
-    rings = tuple(
-        _channel(servers, gpus_per_server, lane // qps, range(lane * n, (lane + 1) * n))
-        for lane in range(lanes)
-    )
-    return Schedule(
-        ranks=ranks,
-        size_bytes=size_bytes,
-        blocks=lanes * n,
-        patterns=rings,
+    along_rails = [
+        Ring(
+            hops=_circle(group, [row[column] for row in group.rows]),
+            owned=range(lane * servers, (lane + 1) * servers),
+            steps=_steps(servers, "all-reduce"),
+        )
+        for lane, column in enumerate(group.channels)
+        if servers > 1
+    ]
+    return Collective(
+        kind="all-reduce",
+        ranks=group.ranks,
+        blocks=width * span,
+        phases=[p for p in (inside("reduce-scatter"), along_rails, inside("all-gather")) if p],
         bus_factor=2 * (n - 1) / n,
-        seed=seed,
     )
 
 
-def _channel(servers: Sequence[int], rails: int, rail: int, blocks: Sequence[int]) -> Ring:
-    """Enter each server by the NIC of `rail`, visit every GPU, and leave by the same NIC."""
-    stops = [(server, step) for server in servers for step in range(rails)]
-    relayed = len(servers) > 1 and rails > 1
-    return Ring(
-        members=tuple(gpu_name(server, (rail + step) % rails) for server, step in stops),
-        exits=tuple(
-            gpu_name(server, rail) if relayed and step == rails - 1 else None
-            for server, step in stops
-        ),
-        blocks=blocks,
+def broadcast(group: Group) -> Collective:
+    """From rank 0, once round each channel's ring."""
+    chains = []
+    for lane, column in enumerate(group.channels):
+        hops = _channel(group, column)
+        root = [hop.src for hop in hops].index(group.ranks[0])
+        hops = (hops[root:] + hops[:root])[:-1]
+        messages = [Message(i, lane, lane, after=(i - 1,) if i else ()) for i in range(len(hops))]
+        chains.append(Listed(transfers=hops, messages=messages, depth=len(group.rows)))
+    return Collective(
+        kind="broadcast", ranks=group.ranks, blocks=len(chains), phases=[chains], bus_factor=1
     )

@@ -1,19 +1,22 @@
-"""A Schedule: the transfers of a job, in a form whose size does not grow with the payload.
+"""A Schedule: the transfers of every job, in a form whose size does not grow with the payload.
 
 Each rank's tensor is cut into equal blocks. A pattern, such as one ring, is a few transfers and the
 number of blocks on each. The model needs no more; the emulator asks a pattern for its messages.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import lcm
 from random import Random
 from typing import NamedTuple, Protocol
 
-from testbed.fabric.walk import Packet
+from testbed.fabric.graph import Fabric
+from testbed.fabric.walk import RANK_PORT, Packet
 
 FIRST_SOURCE_PORT = 10_000
-SOURCE_PORTS = 20_000  # ends below the kernel's ephemeral range, which iperf3 draws from
+SOURCE_PORTS = 20_000  # ends below the kernel's ephemeral range
+FIRST_STREAM_PORT = 5202
 
 
 class Transfer(NamedTuple):
@@ -32,65 +35,193 @@ class Transfer(NamedTuple):
 
 
 class Message(NamedTuple):
-    """One block on one of a pattern's transfers."""
+    """`span` blocks on one of a pattern's transfers, from the sender's `block` on."""
 
     transfer: int
     block: int
-    add: bool
-    """Whether the receiver adds it to its own block, or replaces that."""
+    into: int
+    """Where they go in the receiver's tensor."""
+    add: bool = False
+    """Whether the receiver adds them to what is there, or replaces it."""
     after: tuple[int, ...] = ()
     """Earlier messages of the pattern, by position, that must reach the sender first."""
+    span: int = 1
 
 
 class Pattern(Protocol):
-    """Transfers that feed each other, and so advance at the pace of the slowest."""
+    """Transfers that advance at the pace of the slowest."""
 
+    @property
+    def depth(self) -> int:
+        """Hops between servers that data must make in turn before every transfer is busy."""
+
+    @property
     def transfers(self) -> Sequence[Transfer]: ...
 
-    def messages(self) -> Iterator[Message]: ...
+    @property
+    def messages(self) -> Iterable[Message]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listed:
+    """A pattern with so few messages to a transfer that they can be written out."""
+
+    transfers: Sequence[Transfer]
+    messages: Sequence[Message]
+    depth: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Collective:
+    """One operation over one group of ranks, which are GPU names in rank order."""
+
+    kind: str
+    ranks: tuple[str, ...]
+    blocks: int
+    phases: Sequence[Sequence[Pattern]]
+    """A rank starts a phase when it has received all of the one before."""
+    bus_factor: float
+    """Bus bandwidth over size / time, as nccl-tests defines it."""
+    buffers: int = 1
+    """Tensors on each rank, end to end. With more than one, the result goes to the second."""
+    senders: tuple[int, ...] = ()
+    """Of a permutation, whom each rank hears from."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Collectives that run at once, over groups of the same size."""
+
+    name: str
+    size_bytes: int
+    collectives: tuple[Collective, ...]
+
+    @property
+    def ranks(self) -> list[str]:
+        return [rank for collective in self.collectives for rank in collective.ranks]
+
+    @property
+    def blocks(self) -> int:
+        """A number of parts into which every collective's blocks divide evenly."""
+        return lcm(*(collective.blocks for collective in self.collectives))
+
+    @property
+    def depth(self) -> int:
+        """Of its deepest pipeline, through all phases."""
+        return max(sum(max(p.depth for p in phase) for phase in c.phases) for c in self.collectives)
+
+    def busbw_bps(self, time_s: float) -> float:
+        """Of one group."""
+        return 8 * self.size_bytes / time_s * self.collectives[0].bus_factor
+
+
+class Stream(NamedTuple):
+    """A neighbour that sends for as long as any job runs, at most at a share of the NIC rate."""
+
+    name: str
+    src: str
+    dst: str
+    limit: float | None
+    number: int
+
+    def limited_bps(self, fabric: Fabric, free_bps: float) -> float:
+        return min(free_bps, self.limit * fabric.nic_rate_bps) if self.limit else free_bps
+
+
+class Stage(NamedTuple):
+    """A pattern, and its place in the schedule."""
+
+    job: Job
+    collective: Collective
+    phase: int
+    pattern: Pattern
 
 
 class Flow(NamedTuple):
-    """One TCP connection: a leg of a transfer of `Schedule.patterns[pattern]`."""
+    """One TCP connection: a leg of a transfer of `Schedule.stages[stage]`, or a Stream.
+
+    Streams have no size, and are numbered on from the last stage.
+    """
 
     src: str
     dst: str
     src_port: int
-    blocks: int
-    pattern: int
+    dst_port: int
+    size_bytes: float
+    stage: int
+    tenant: str
 
     @property
     def packet(self) -> Packet:
-        return Packet(self.src, self.dst, self.src_port)
+        return Packet(self.src, self.dst, self.src_port, self.dst_port)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """An all-reduce of `size_bytes` over `ranks`, which are GPU names in rank order."""
+    """Jobs that start together, each on GPUs of its own. The first is the one being measured."""
 
-    ranks: tuple[str, ...]
-    size_bytes: int
-    blocks: int
-    patterns: tuple[Pattern, ...]
-    bus_factor: float
-    """Bus bandwidth over size / time, as nccl-tests defines it."""
+    jobs: tuple[Job, ...]
+    streams: tuple[Stream, ...] = ()
     seed: int
 
     @property
-    def block_bytes(self) -> float:
-        return self.size_bytes / self.blocks
+    def memory_bytes(self) -> int:
+        """All ranks' tensors together."""
+        return sum(
+            job.size_bytes * len(c.ranks) * c.buffers for job in self.jobs for c in job.collectives
+        )
 
     @cached_property
-    def flows(self) -> tuple[Flow, ...]:
-        """Every leg of every transfer, in order. The seed fixes source ports, and so hashes."""
-        draw = Random(f"ports {self.seed}").random
-        taken: set[tuple[str, int]] = set()
+    def stages(self) -> list[Stage]:
+        return [
+            Stage(job, collective, number, pattern)
+            for job in self.jobs
+            for collective in job.collectives
+            for number, phase in enumerate(collective.phases)
+            for pattern in phase
+        ]
+
+    @cached_property
+    def flows(self) -> list[Flow]:
+        """Every leg of every transfer, in order, and then the streams."""
+        ports = _SourcePorts(self.seed)
         flows = []
-        for number, pattern in enumerate(self.patterns):
-            for transfer in pattern.transfers():
-                for src, dst in transfer.legs:
-                    while (src, port := FIRST_SOURCE_PORT + int(draw() * SOURCE_PORTS)) in taken:
-                        pass
-                    taken.add((src, port))
-                    flows.append(Flow(src, dst, port, transfer.blocks, number))
-        return tuple(flows)
+        for number, (job, collective, _, pattern) in enumerate(self.stages):
+            for transfer in pattern.transfers:
+                size = transfer.blocks * job.size_bytes / collective.blocks
+                flows += [
+                    Flow(src, dst, ports.draw(src), RANK_PORT, size, number, job.name)
+                    for src, dst in transfer.legs
+                ]
+        return flows + [
+            Flow(s.src, s.dst, ports.draw(s.src), FIRST_STREAM_PORT + s.number, 0, number, s.name)
+            for number, s in enumerate(self.streams, start=len(self.stages))
+        ]
+
+    @property
+    def stream_flows(self) -> dict[int, Stream]:
+        """Each stream, by the number of its flow."""
+        return dict(enumerate(self.streams, start=len(self.flows) - len(self.streams)))
+
+    def telling_flows(self, fabric: Fabric) -> list[int]:
+        """Those that show the first job's progress: its flows between servers, or else all."""
+        own = {i: flow for i, flow in enumerate(self.flows) if flow.tenant == self.jobs[0].name}
+        outside = [i for i, flow in own.items() if not fabric.same_server(flow.src, flow.dst)]
+        return outside or list(own)
+
+
+class _SourcePorts:
+    """Ports decide hashes. Each GPU draws its own, so a job keeps its paths when run alone."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._of: dict[str, tuple[Random, set[int]]] = {}
+
+    def draw(self, gpu: str) -> int:
+        if gpu not in self._of:
+            self._of[gpu] = Random(f"ports {gpu} {self._seed}"), set()
+        random, taken = self._of[gpu]
+        while (port := FIRST_SOURCE_PORT + int(random.random() * SOURCE_PORTS)) in taken:
+            pass
+        taken.add(port)
+        return port

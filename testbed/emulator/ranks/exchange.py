@@ -3,23 +3,29 @@
 import select
 import socket
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from testbed.emulator.ranks.streams import Slice, Stream
+from testbed.emulator.ranks.connections import Connection, Slice
+from testbed.emulator.ranks.credits import Credits
 from testbed.emulator.ranks.tensors import ELEMENT
-from testbed.errors import JobError
+from testbed.errors import JobError, StuckError
+from testbed.words import listed
 
 HEARTBEAT_S = 0.005  # the loop wakes at least this often, so a long gap means it was held up
 
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:
+    start_s: float
+    """On the monotonic clock, which all processes share."""
     time_s: float
-    moved_bytes: int
+    arrivals: NDArray[np.float64]
+    """For each slice, in order: seconds from the start, its flow's number, and its bytes."""
     asleep_s: float
     """How long the loop had nothing to do."""
     gaps_s: list[float]
@@ -29,25 +35,28 @@ class Timing:
 class Exchange:
     """One loop serves every rank, but data gets from one to another only through the sockets."""
 
-    def __init__(self, streams: Sequence[Stream]) -> None:
-        self._streams = streams
+    def __init__(self, connections: Sequence[Connection]) -> None:
+        self._connections = connections
         self._poll = select.epoll()
-        self._by_fd = {s.fileno(): x for x in streams for s in (x.sender, x.receiver)}
-        self._unfinished = len(streams)
-        self._moved_bytes = 0
+        self._by_fd = {s.fileno(): x for x in connections for s in (x.sender, x.receiver)}
+        self._unfinished = len(connections)
+        self._arrivals: list[tuple[float, int, int]] = []
+        self._credits = Credits()
+        self._turns = deque(connections)
         self._buffer = memoryview(bytearray(2**20))
-        for stream in streams:
-            stream.sender.setblocking(False)
-            stream.receiver.setblocking(False)
-            self._poll.register(stream.sender, select.EPOLLOUT | select.EPOLLET)
-            self._poll.register(stream.receiver, select.EPOLLIN)
-            self._wake_for_next_slice(stream)
+        for connection in connections:
+            connection.sender.setblocking(False)
+            connection.receiver.setblocking(False)
+            self._poll.register(connection.sender, select.EPOLLOUT | select.EPOLLET)
+            self._poll.register(connection.receiver, select.EPOLLIN)
+            self._wake_for_next_slice(connection)
 
     def run(self, *, patience_s: float, limit_s: float = float("inf")) -> Timing:
         """Run to the end, or to `limit_s`. Raise if no slice arrives for `patience_s`."""
-        start = woke = progressed = time.monotonic()
-        asleep, gaps, moved = 0.0, [], 0
+        start = woke = time.monotonic()
+        asleep, gaps = 0.0, []
         with self._poll:
+            self._take_turns()
             while self._unfinished and woke - start < limit_s:
                 before = time.monotonic()
                 events = self._poll.poll(HEARTBEAT_S)
@@ -58,51 +67,67 @@ class Exchange:
                 woke = now
                 for fd, _ in events:
                     self._serve(fd)
-                if self._moved_bytes > moved:
-                    moved, progressed = self._moved_bytes, now
-                elif now - progressed > patience_s:
-                    raise JobError(f"No data arrived for {patience_s:.0f} s. {self._blame()}")
+                self._take_turns()
+                if now - (self._arrivals[-1][0] if self._arrivals else start) > patience_s:
+                    raise StuckError(f"No data arrived for {patience_s:.0f} s. {self._blame()}")
             time_s = time.monotonic() - start
-        return Timing(time_s=time_s, moved_bytes=moved, asleep_s=asleep, gaps_s=gaps)
+        arrivals = np.array(self._arrivals).reshape(-1, 3) - (start, 0, 0)
+        return Timing(start_s=start, time_s=time_s, arrivals=arrivals, asleep_s=asleep, gaps_s=gaps)
 
     def _serve(self, fd: int) -> None:
-        stream = self._by_fd[fd]
-        if fd == stream.sender.fileno():
-            self._send(stream)
+        connection = self._by_fd[fd]
+        if fd == connection.sender.fileno():
+            self._turns.append(connection)
         else:
-            self._receive(stream)
+            self._receive(connection)
 
-    def _send(self, stream: Stream) -> None:
-        while stream.unsent and not (piece := stream.unsent[0]).waits_for:
-            assert piece.source is not None
-            try:
-                sent = stream.sender.send(piece.source.data.cast("B")[stream.sent_of_slice :])
-            except BlockingIOError:
-                return
-            except OSError as error:
-                raise _broken(stream, error) from None
-            stream.sent_of_slice += sent
-            if stream.sent_of_slice == piece.size_bytes:
-                stream.unsent.popleft().source = None
-                stream.sent_of_slice = 0
+    def _take_turns(self) -> None:
+        """A slice from each connection in turn, as a NIC serves its queue pairs.
 
-    def _receive(self, stream: Stream) -> None:
+        A whole window at a time would make short flows leave one after the other.
+        """
+        while self._turns:
+            if self._send(connection := self._turns.popleft()):
+                self._turns.append(connection)
+
+    def _send(self, connection: Connection) -> bool:
+        """Whether any of the next slice could be sent."""
+        if not connection.unsent or (piece := connection.unsent[0]).waits_for:
+            return False
+        assert piece.source is not None
+        if connection.needs_credit and not connection.has_credit:
+            connection.has_credit = self._credits.take(connection)
+            if not connection.has_credit:
+                return False
         try:
-            count = stream.receiver.recv_into(self._buffer)
+            sent = connection.sender.send(piece.source.data.cast("B")[connection.sent_of_slice :])
+        except BlockingIOError:
+            return False
         except OSError as error:
-            raise _broken(stream, error) from None
+            raise _broken(connection, error) from None
+        connection.sent_of_slice += sent
+        if connection.sent_of_slice == piece.size_bytes:
+            connection.unsent.popleft().source = None
+            connection.sent_of_slice, connection.has_credit = 0, False
+        return True
+
+    def _receive(self, connection: Connection) -> None:
+        try:
+            count = connection.receiver.recv_into(self._buffer)
+        except OSError as error:
+            raise _broken(connection, error) from None
         if not count:
-            raise _broken(stream, "closed early")
-        inbox = stream.inbox
+            raise _broken(connection, "closed early")
+        inbox = connection.inbox
         inbox += self._buffer[:count]
-        while stream.unreceived and len(inbox) >= stream.unreceived[0].size_bytes:
-            piece = stream.unreceived.popleft()
+        while connection.unreceived and len(inbox) >= connection.unreceived[0].size_bytes:
+            piece = connection.unreceived.popleft()
             self._apply(piece, inbox[: piece.size_bytes])
             del inbox[: piece.size_bytes]
-        if stream.unreceived:
-            self._wake_for_next_slice(stream)
+        if connection.unreceived:
+            self._wake_for_next_slice(connection)
         else:
-            self._poll.unregister(stream.receiver)
+            self._poll.unregister(connection.receiver)
             self._unfinished -= 1
 
     def _apply(self, piece: Slice, data: bytearray) -> None:
@@ -113,28 +138,29 @@ class Exchange:
             piece.target += values
         else:
             piece.target[:] = values
-        self._moved_bytes += piece.size_bytes
+        self._arrivals.append((time.monotonic(), piece.connection.number, piece.size_bytes))
+        if piece.connection.needs_credit:
+            self._turns += self._credits.give_back(piece.connection, piece.size_bytes)
         for waiting in piece.unblocks:
             waiting.waits_for -= 1
-            self._send(waiting.stream)
+            if not waiting.waits_for:
+                self._turns.append(waiting.connection)
 
     @staticmethod
-    def _wake_for_next_slice(stream: Stream) -> None:
-        missing = stream.unreceived[0].size_bytes - len(stream.inbox)
-        stream.receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, missing)
+    def _wake_for_next_slice(connection: Connection) -> None:
+        missing = connection.unreceived[0].size_bytes - len(connection.inbox)
+        connection.receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, missing)
 
     def _blame(self) -> str:
         """Name the ranks at which most of the connections that hold data start or end."""
-        held = [stream.flow for stream in self._streams if stream.is_holding_data]
+        held = [connection.flow for connection in self._connections if connection.is_holding_data]
         ends = Counter(rank for flow in held for rank in (flow.src, flow.dst))
         stuck = [rank for rank, count in ends.items() if count == max(ends.values())]
         flows = [f"{flow.src} to {flow.dst}" for flow in held]
-        return f"Stuck: {_some(stuck)}. Data is held up from {_some(flows)}."
+        return f"Stuck: {listed(stuck)}. Data is held up from {listed(flows)}."
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if names[6:] else "")
-
-
-def _broken(stream: Stream, cause: object) -> JobError:
-    return JobError(f"The connection from {stream.flow.src} to {stream.flow.dst} broke: {cause}.")
+def _broken(connection: Connection, cause: object) -> JobError:
+    return JobError(
+        f"The connection from {connection.flow.src} to {connection.flow.dst} broke: {cause}."
+    )

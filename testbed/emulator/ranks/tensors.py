@@ -1,35 +1,104 @@
 """The ranks' tensors, and the check of what they hold at the end."""
 
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.workload.schedule import Schedule
+from testbed.workload.schedule import Collective, Schedule
 
 # Integers that wrap sum exactly in any order, so every flipped bit shows. Floats would not.
 ELEMENT = np.dtype(np.uint32)
 Tensor = NDArray[np.uint32]
 
+Definition = Callable[[Tensor, Collective], Iterator[tuple[int, int, Tensor]]]
+"""From every rank's input, one row each: (rank, offset, the values that must end up there).
+
+Values that the collective will overwrite are copied.
+"""
+
+
+def _all_reduce(rows: Tensor, _: Collective) -> Iterator[tuple[int, int, Tensor]]:
+    total = rows.sum(axis=0, dtype=ELEMENT)
+    return ((rank, 0, total) for rank in range(len(rows)))
+
+
+def _reduce_scatter(rows: Tensor, _: Collective) -> Iterator[tuple[int, int, Tensor]]:
+    shards = np.split(rows.sum(axis=0, dtype=ELEMENT), len(rows))
+    return ((rank, rank * len(shard), shard) for rank, shard in enumerate(shards))
+
+
+def _own_shards(rows: Tensor) -> Tensor:
+    return np.concatenate([row.reshape(len(rows), -1)[rank] for rank, row in enumerate(rows)])
+
+
+def _all_gather(rows: Tensor, _: Collective) -> Iterator[tuple[int, int, Tensor]]:
+    whole = _own_shards(rows)
+    return ((rank, 0, whole) for rank in range(len(rows)))
+
+
+def _broadcast(rows: Tensor, _: Collective) -> Iterator[tuple[int, int, Tensor]]:
+    original = rows[0].copy()
+    return ((rank, 0, original) for rank in range(len(rows)))
+
+
+def _all_to_all(rows: Tensor, _: Collective) -> Iterator[tuple[int, int, Tensor]]:
+    n, size = rows.shape
+    for sender, row in enumerate(rows):
+        for rank, shard in enumerate(row.reshape(n, -1)):
+            if rank != sender:  # a rank's shard for itself never moves
+                yield rank, size + sender * len(shard), shard
+
+
+def _permutation(rows: Tensor, collective: Collective) -> Iterator[tuple[int, int, Tensor]]:
+    return ((rank, rows.shape[1], rows[sender]) for rank, sender in enumerate(collective.senders))
+
+
+def _incast(rows: Tensor, _: Collective) -> Iterator[tuple[int, int, Tensor]]:
+    yield 0, 0, _own_shards(rows[1:])
+
+
+DEFINITIONS: dict[str, Definition] = {
+    "all-reduce": _all_reduce,
+    "reduce-scatter": _reduce_scatter,
+    "all-gather": _all_gather,
+    "broadcast": _broadcast,
+    "all-to-all": _all_to_all,
+    "permutation": _permutation,
+    "incast": _incast,
+}
+
 
 class Tensors:
-    """Random input on each rank. The expected result is computed apart from any algorithm."""
+    """Random data on each rank. What must result follows from DEFINITIONS, not the algorithm."""
 
-    def __init__(self, schedule: Schedule) -> None:
-        rows = _memory(len(schedule.ranks), schedule.size_bytes // ELEMENT.itemsize)
-        random = np.random.default_rng(schedule.seed)
-        for row in rows:
-            row[:] = random.integers(2**32, size=len(row), dtype=ELEMENT)
-        self.of: dict[str, Tensor] = dict(zip(schedule.ranks, rows, strict=True))
-        self._expected = rows.sum(axis=0, dtype=ELEMENT)
+    def __init__(self) -> None:
+        self.of: dict[str, Tensor] = {}
+        self._expected: list[tuple[str, int, Tensor]] = []
+        # Kept from run to run: in a VM, freeing memory and touching it anew can take seconds.
+        self._memory = np.empty(0, ELEMENT)
+
+    def fill(self, schedule: Schedule) -> None:
+        self.of, self._expected = {}, []
+        if len(self._memory) < (needed := schedule.memory_bytes // ELEMENT.itemsize):
+            self._memory = np.empty(needed, ELEMENT)
+        random, free = np.random.default_rng(schedule.seed), self._memory
+        for job in schedule.jobs:
+            size = job.size_bytes // ELEMENT.itemsize
+            for collective in job.collectives:
+                ranks: Sequence[str] = collective.ranks
+                taken, free = np.split(free, [len(ranks) * size * collective.buffers])
+                rows = taken.reshape(len(ranks), -1)
+                for name, row in zip(ranks, rows, strict=True):
+                    row[:] = random.integers(2**32, size=len(row), dtype=ELEMENT)
+                    self.of[name] = row
+                wanted = DEFINITIONS[collective.kind](rows[:, :size], collective)
+                self._expected += [(ranks[rank], offset, values) for rank, offset, values in wanted]
 
     def wrong(self) -> dict[str, int]:
         """How many elements differ from the expected result, on each rank that has any."""
-        counts = {rank: int(np.count_nonzero(t != self._expected)) for rank, t in self.of.items()}
-        return {rank: count for rank, count in counts.items() if count}
-
-
-@lru_cache(maxsize=1)
-def _memory(ranks: int, elements: int) -> Tensor:
-    """Kept from run to run: in a VM, freeing memory and touching it anew can take seconds."""
-    return np.empty((ranks, elements), ELEMENT)
+        counts: dict[str, int] = {}
+        for rank, offset, values in self._expected:
+            if count := np.count_nonzero(self.of[rank][offset : offset + len(values)] != values):
+                counts[rank] = counts.get(rank, 0) + int(count)
+        return counts

@@ -1,0 +1,76 @@
+"""Reduce the Recording of a run to the Evidence that its verdict rests on."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from testbed.emulator import fidelity, transport, wire
+from testbed.emulator.counters import SENT
+from testbed.emulator.trial import Trial
+from testbed.emulator.watch import Recording
+from testbed.fabric.graph import Fabric, Route
+
+
+def job_times_s(trial: Trial, recording: Recording) -> list[float]:
+    times, flows, _ = recording.timing.arrivals.T
+    tenants = np.array([flow.tenant for flow in trial.schedule.flows])[flows.astype(int)]
+    return [float(times[tenants == job.name].max()) for job in trial.schedule.jobs]
+
+
+def stream_bytes(fabric: Fabric, trial: Trial, recording: Recording) -> list[float]:
+    """The payload of each stream. Nothing else leaves by its NIC."""
+    sent = recording.samples[-1, :, SENT] - recording.samples[0, :, SENT]
+    nics = (fabric.links_from(stream.src, "nic")[0] for stream in trial.schedule.streams)
+    return [float(sent[nic]) * wire.FRAME_PAYLOAD_BYTES / wire.FRAME_BYTES for nic in nics]
+
+
+def gather(
+    fabric: Fabric,
+    trial: Trial,
+    routes: Sequence[Sequence[Route]],
+    recording: Recording,
+    iperf_ratio: float,
+) -> fidelity.Evidence:
+    timing, rate_bps = recording.timing, trial.rate_bps
+    time_s = job_times_s(trial, recording)[0]
+    sent = recording.samples[-1, :, SENT] - recording.samples[0, :, SENT]
+    capacity = np.array([link.rate_bps / 8 * timing.time_s for link in fabric.links])
+    impaired = [link for epoch in trial.epochs for link in epoch.speeds]
+    depth = trial.schedule.jobs[0].depth
+    return fidelity.Evidence(
+        samples=len(recording.samples) - 2,
+        switch_delay_share=fidelity.switch_delay_share(
+            recording.canary_delays_s, rate_bps, time_s, depth
+        ),
+        agent_stall_share=fidelity.agent_stall_share(timing.gaps_s, rate_bps, time_s),
+        agent_busy_share=1 - timing.asleep_s / timing.time_s,
+        shaper_lag_share=fidelity.shaper_lag_share(fabric, recording.samples, time_s, impaired),
+        fullest_link_share=float((sent / capacity).max()),
+        drops=recording.drops,
+        retransmits=recording.retransmits,
+        counter_mismatch=_counter_mismatch(fabric, trial, routes, recording),
+        iperf_ratio=iperf_ratio,
+    )
+
+
+def _counter_mismatch(
+    fabric: Fabric, trial: Trial, routes: Sequence[Sequence[Route]], recording: Recording
+) -> float:
+    """Compare each link's counter with the payload that it carried if the probes told the truth."""
+    flows = trial.schedule.flows
+    sizes = [flow.size_bytes for flow in flows if flow.size_bytes]
+    sizes += stream_bytes(fabric, trial, recording)
+    routed = np.zeros(len(fabric.links))
+    slack = np.full(len(fabric.links), float(recording.all_retransmits * wire.FRAME_BYTES))
+    for flow, size, *own in zip(flows, sizes, *routes, strict=True):
+        route = next(filter(None, own), ())
+        for path in route:
+            routed[list(path)] += size / len(route)
+            # Spraying deals whole frames, and a stream has a window in flight at either end.
+            slack[list(path)] += wire.FRAME_BYTES * (trial.tags / len(route) if route[1:] else 0)
+            slack[list(path)] += transport.WINDOW_BYTES * (not flow.size_bytes)
+    if any(own != routes[0] for own in routes):  # when flows moved is not known to the frame
+        slack[[link.kind == "uplink" for link in fabric.links]] = math.inf
+    sent = recording.samples[-1, :, SENT] - recording.samples[0, :, SENT]
+    return fidelity.counter_mismatch(sent, routed, slack)

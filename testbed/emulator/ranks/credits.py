@@ -1,0 +1,43 @@
+"""The receiver-granted credits of a scheduled fabric."""
+
+from collections import Counter, defaultdict
+
+from testbed.emulator.ranks.connections import Connection
+from testbed.emulator.wire import FRAME_PAYLOAD_BYTES
+
+CREDIT_BYTES = 20 * FRAME_PAYLOAD_BYTES
+"""What may be on its way to one NIC, or from one: enough to keep it busy, and no more."""
+
+
+class Credits:
+    """Each connection is its sender's queue for one destination, and asks before each slice.
+
+    A receiver grants in turn as its data arrives, so no faster than its link drains. It passes over
+    a sender that has more granted than it can send, or the credit would lie idle.
+    """
+
+    def __init__(self) -> None:
+        self._granted: Counter[tuple[str, str]] = Counter()
+        self._waiting: dict[tuple[str, str], dict[Connection, None]] = defaultdict(dict)
+
+    def take(self, connection: Connection) -> bool:
+        """Whether the connection may send its next slice now. If not, it is put in line."""
+        ends = _ends(connection)
+        granted = all(self._granted[end] < CREDIT_BYTES for end in ends)
+        for end in ends:
+            if granted:
+                self._granted[end] += connection.unsent[0].size_bytes
+                self._waiting[end].pop(connection, None)
+            else:
+                self._waiting[end][connection] = None
+        return granted
+
+    def give_back(self, connection: Connection, size_bytes: int) -> list[Connection]:
+        """A slice has arrived. Return the connections that should ask again, in order."""
+        for end in _ends(connection):
+            self._granted[end] -= size_bytes
+        return [waiting for end in _ends(connection) for waiting in self._waiting[end]]
+
+
+def _ends(connection: Connection) -> tuple[tuple[str, str], ...]:
+    return ("to", connection.flow.dst), ("from", connection.flow.src)

@@ -1,0 +1,58 @@
+"""What goes wrong with a fabric's links during a run, and when."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+Dead = frozenset[int]
+"""The links that are down. A cable fails in both directions."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outage:
+    """Some links run at a share of their rate for a while. At 0 they are down."""
+
+    subject: str
+    links: frozenset[int]
+    speed: float
+    start_s: float
+    end_s: float = math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class Epoch:
+    """A stretch of time in which nothing changes."""
+
+    start_s: float = 0.0
+    change: str = ""
+    """What happens at its start, in words."""
+    speeds: Mapping[int, float] = field(default_factory=dict)
+    """The share of its rate that each impaired link keeps."""
+    down: tuple[str, ...] = ()
+    """The subjects of the outages that hold links down."""
+
+    @property
+    def dead(self) -> Dead:
+        return frozenset(link for link, speed in self.speeds.items() if not speed)
+
+
+def epochs(outages: Sequence[Outage]) -> list[Epoch]:
+    """The first starts at 0, and already holds any outage that does."""
+    moments = {0.0, *(moment for o in outages for moment in (o.start_s, o.end_s))} - {math.inf}
+    return [_epoch(outages, moment) for moment in sorted(moments)]
+
+
+def _epoch(outages: Sequence[Outage], now_s: float) -> Epoch:
+    current = [o for o in outages if o.start_s <= now_s < o.end_s]
+    slowest_last = sorted(current, key=lambda o: -o.speed)
+    changes = [
+        f"{o.subject} {f'slowed to {o.speed * 100:g}%' if o.speed else 'went down'}"
+        for o in current
+        if o.start_s == now_s
+    ] + [f"{o.subject} came back" for o in outages if o.end_s == now_s]
+    return Epoch(
+        start_s=now_s,
+        change=" and ".join(changes),
+        speeds={link: o.speed for o in slowest_last for link in o.links},
+        down=tuple(dict.fromkeys(o.subject for o in current if not o.speed)),
+    )

@@ -1,0 +1,54 @@
+"""The ranks of one collective, and how they reach each other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from testbed.fabric.graph import Fabric, gpu_name
+from testbed.workload.schedule import Transfer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    fabric: Fabric
+    ranks: tuple[str, ...]
+    pxn: bool = True
+    qps: int = 1
+    seed: int = 1
+
+    @cached_property
+    def rows(self) -> list[list[str]]:
+        """The ranks by server, so that each column is one rail.
+
+        If the servers do not all contribute the same rails, each rank is a row of its own.
+        """
+        by_server: dict[int, dict[int, str]] = {}
+        for gpu in (self.fabric.gpus[rank] for rank in self.ranks):
+            by_server.setdefault(gpu.server, {})[gpu.rail] = gpu.name
+        if len({frozenset(row) for row in by_server.values()}) > 1:
+            return [[rank] for rank in self.ranks]
+        return [[row[rail] for rail in sorted(row)] for row in by_server.values()]
+
+    @cached_property
+    def rank_of(self) -> dict[str, int]:
+        return {name: rank for rank, name in enumerate(self.ranks)}
+
+    @property
+    def channels(self) -> list[int]:
+        """The column of each channel: one channel for each NIC of a server and queue pair."""
+        return [column for column in range(len(self.rows[0])) for _ in range(self.qps)]
+
+    def transfer(self, src: str, dst: str, blocks: int = 1) -> Transfer:
+        """With PXN, by way of the local GPU on the destination's rail, if its leaf is another."""
+        fabric = self.fabric
+        via = gpu_name(fabric.gpus[src].server, fabric.gpus[dst].rail)
+        relayed = self.pxn and via != dst and fabric.leaf_of[via] != fabric.leaf_of[src]
+        return Transfer(src, dst, blocks, via if relayed else None)
+
+
+GROUPINGS: dict[str, Callable[[Sequence[Sequence[str]]], list[Sequence[str]]]] = {
+    "all": lambda servers: [[gpu for server in servers for gpu in server]],
+    "rails": lambda servers: list(zip(*servers, strict=True)),
+    "servers": list,
+}
+"""Ways to split a job, given as the GPUs of each of its servers, into groups."""
