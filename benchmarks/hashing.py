@@ -10,9 +10,10 @@ from numpy.polynomial.polynomial import polypow
 from benchmarks.targets import Targets
 from controllers.openflow.driver import OpenFlowDriver
 from scenarios import load
+from scenarios.forecast import Forecast
 from scenarios.plan import plans
 from testbed.emulator.engine import Emulator
-from testbed.fabric.graph import Path
+from testbed.fabric.graph import Route
 
 CASES = [(2, 2), (4, 4), (8, 8), (16, 16), (16, 4), (32, 8)]  # flows and uplinks of a leaf
 SEEDS = 300
@@ -28,8 +29,9 @@ def exact_ratio(flows: int, links: int) -> float:
     return sum(1 - at_most(m) for m in range(flows)) * links / flows
 
 
-def leaf_ratios(paths: Sequence[Path], links: int) -> list[float]:
-    """Paths come leaf by leaf, in two equal halves. A path's second link is its uplink."""
+def leaf_ratios(routes: Sequence[Route], links: int) -> list[float]:
+    """Sorted, paths come leaf by leaf, in two equal halves. A path's second link is its uplink."""
+    paths = sorted(route[0] for route in routes)
     flows = len(paths) // 2
     loads = (Counter(path[1] for path in half) for half in (paths[:flows], paths[flows:]))
     return [max(load.values()) * links / flows for load in loads]
@@ -44,9 +46,9 @@ def main() -> None:
         ratios: dict[str, list[float]] = {"switches": [], "model": []}
         with Emulator(seeds[0].fabric, "auto", OpenFlowDriver) as emulator:
             for plan in seeds:
-                traced = emulator.trace(plan.rules, [flow.packet for flow in plan.schedule.flows])
-                ratios["switches"] += leaf_ratios(sorted(traced), links)
-                ratios["model"] += leaf_ratios(sorted(route[0] for route in plan.routes), links)
+                traced = emulator.trace(plan.routing, [flow.packet for flow in plan.schedule.flows])
+                ratios["switches"] += leaf_ratios(traced, links)
+                ratios["model"] += leaf_ratios(Forecast.of(plan).routes[0], links)
         exact = exact_ratio(flows, links)
         for where, values in ratios.items():
             error = stdev(values) / len(values) ** 0.5

@@ -1,12 +1,14 @@
 """Railbed's Python API. These names, and no others in any package, are public."""
 
-from scenarios.loader import load
+from controllers.policies.own import Demand
 from scenarios.result import Result
 from scenarios.runner import predict, run
-from scenarios.schema import Scenario
+from scenarios.spec.loader import load
+from scenarios.spec.scenario import Scenario
 from testbed.errors import HostError, InputError, JobError, RailbedError
 
 __all__ = [
+    "Demand",
     "HostError",
     "InputError",
     "JobError",

@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
-from scenarios import loader, plan, runner, terminal
+from scenarios import advice, runner
+from scenarios.output import terminal
 from scenarios.result import Result
+from scenarios.spec import loader
 from testbed.errors import HostError, RailbedError
 
 app = typer.Typer(
@@ -73,7 +75,7 @@ def list_library() -> None:
 def validate(scenario: Source, overrides: Overrides = None) -> None:
     """Check a scenario without running it."""
     loaded = loader.load(scenario, overrides or ())
-    for warning in plan.warnings(loaded):
+    for warning in advice.warnings(loaded):
         terminal.console(stderr=True).print(f"Warning: {warning}", style="yellow")
     terminal.console().print(f"{scenario} is valid. Variants: {', '.join(loaded.variant_names)}.")
 

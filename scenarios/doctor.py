@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from scenarios.loader import load
 from scenarios.runner import run
+from scenarios.spec.loader import load
 from scenarios.units import format_rate
 from testbed.emulator import commands
 from testbed.emulator.sandbox import UNSHARE

@@ -9,9 +9,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
-from scenarios import plan
+from scenarios import advice
 from scenarios.result import Result, Run
-from scenarios.schema import Scenario
+from scenarios.spec.scenario import Scenario
 from testbed.errors import InputError
 
 Progress = Callable[[str, Result], None]
@@ -39,7 +39,7 @@ class Journal:
                 "system": f"{platform.system()} {platform.release()}",
                 "cpus": os.cpu_count() or 1,
             },
-            warnings=plan.warnings(scenario),
+            warnings=advice.warnings(scenario),
         )
 
     def claim_folder(self, *, force: bool) -> None:
@@ -78,8 +78,14 @@ class Journal:
     def describe(self, environment: Mapping[str, str]) -> None:
         self.update(environment={**self.result.environment, **environment})
 
-    def add(self, run: Run, flow_tables: Mapping[str, str] | None = None) -> None:
+    def add(self, run: Run, changes: int, flow_tables: Mapping[str, str] | None = None) -> None:
+        """`changes` is how often the links were meant to change during the run."""
         self.update(runs=[*self.result.runs, run])
+        if len(run.failures) < changes:
+            self.warn(
+                f"{run.variant} ended before some of its failures were due. Durations count at the "
+                "scenario's own rate and size; a share, such as 30%, is of the ideal time."
+            )
         if flow_tables:
             name = re.sub(r"[^A-Za-z0-9_-]+", "_", run.variant)
             self.save(

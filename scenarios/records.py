@@ -1,115 +1,180 @@
 """Write down a prediction or an observation as a Run."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 from typing import TYPE_CHECKING
 
+from scenarios.forecast import Forecast
+from scenarios.impact import measured_impacts, predicted_impacts
 from scenarios.plan import Plan
-from scenarios.result import Attempt, Fidelity, FlowPaths, LinkLoad, Projection, Run
+from scenarios.result import Fidelity, FlowPaths, Impact, LinkLoad, Projection, Run, Tenant
 from testbed.fabric.graph import Fabric, Route
-from testbed.model.engine import Prediction, predict
-from testbed.workload.schedule import Schedule
 
 if TYPE_CHECKING:  # the model must work where the emulator cannot be imported
-    from testbed.emulator.observation import Observation
+    from testbed.emulator.trial import Observation
 
 
-def predicted_run(plan: Plan) -> Run:
-    prediction = predict(plan.fabric, plan.schedule, plan.routes)
-    link_bytes = [round(count) for count in prediction.link_bytes]
-    none = [0] * len(link_bytes)
-    return _run(
-        plan,
-        plan.fabric,
-        plan.schedule,
-        plan.routes,
-        prediction,
-        time_s=prediction.time_s,
-        wrong=0,
-        links=_links(plan.fabric, link_bytes, none, none),
+@dataclass(frozen=True, kw_only=True)
+class _Outcome:
+    """What either engine has to say. Lists follow the schedule's jobs and streams."""
+
+    times_s: Sequence[float]
+    lone_times_s: Sequence[float]
+    stream_rates_bps: Sequence[float]
+    lone_stream_rates_bps: Sequence[float]
+    predicted_s: float
+    routes: Sequence[Sequence[Route]]
+    link_counters: Sequence[tuple[int, int, int]]
+    """Bytes, drops and the peak of the queue."""
+    impacts: list[Impact]
+    fidelity: Fidelity
+    wrong: int = 0
+
+
+def alone_too(plan: Plan) -> bool:
+    """Whether each job is also run by itself, to show what its neighbours cost it."""
+    return bool(plan.variant.neighbours)
+
+
+def predicted_run(forecast: Forecast) -> Run:
+    plan, prediction = forecast.plan, forecast.predict()
+    routes, speeds = forecast.routes[0], forecast.epochs[0].speeds
+    outcome = _Outcome(
+        times_s=prediction.job_times_s,
+        lone_times_s=[
+            forecast.alone(job).predict().job_times_s[0]
+            for job in plan.schedule.jobs
+            if alone_too(plan)
+        ],
+        stream_rates_bps=prediction.stream_rates_bps,
+        lone_stream_rates_bps=[
+            stream.limited_bps(plan.fabric, plan.fabric.lone_rate_bps(routes[number], speeds))
+            for number, stream in plan.schedule.stream_flows.items()
+        ],
+        predicted_s=prediction.job_times_s[0],
+        routes=forecast.routes,
+        link_counters=[(round(count), 0, 0) for count in prediction.link_bytes],
+        impacts=predicted_impacts(forecast, prediction),
         fidelity=Fidelity(verdict="predicted"),
     )
+    return _run(plan, forecast, outcome)
 
 
 def measured_run(
-    plan: Plan,
-    schedule: Schedule,
-    rate_bps: float,
-    seen: "Observation",
-    reasons: list[str],
-    discarded: list[Attempt],
+    real: Plan, forecast: Forecast, observations: Sequence["Observation"], fidelity: Fidelity
 ) -> Run:
-    fabric = plan.fabric.at_rate(rate_bps)
-    return _run(
-        plan,
-        fabric,
-        schedule,
-        seen.routes,
-        predict(fabric, schedule, seen.routes),
-        time_s=seen.time_s,
-        wrong=sum(seen.wrong.values()),
-        links=_links(fabric, seen.link_bytes, seen.link_drops, seen.peak_queue_bytes),
-        fidelity=Fidelity(
-            verdict="invalid" if reasons else "valid",
-            reasons=reasons,
-            evidence=asdict(seen.evidence),
-            discarded=discarded,
+    """`observations` holds that of all tenants together, and then any of each job alone."""
+    seen, *lone = observations
+    outcome = _Outcome(
+        times_s=seen.job_times_s,
+        lone_times_s=[each.job_times_s[0] for each in lone],
+        stream_rates_bps=seen.stream_rates_bps,
+        lone_stream_rates_bps=seen.lone_stream_rates_bps,
+        predicted_s=forecast.predict(seen.routes).job_times_s[0],
+        routes=seen.routes,
+        link_counters=list(
+            zip(seen.link_bytes, seen.link_drops, seen.peak_queue_bytes, strict=True)
         ),
+        impacts=measured_impacts(forecast, seen),
+        fidelity=fidelity,
+        wrong=sum(sum(each.wrong.values()) for each in observations),
     )
+    return _run(real, forecast, outcome)
 
 
-def _run(
-    plan: Plan,
-    fabric: Fabric,
-    schedule: Schedule,
-    routes: Sequence[Route],
-    prediction: Prediction,
-    *,
-    time_s: float,
-    wrong: int,
-    links: list[LinkLoad],
-    fidelity: Fidelity,
-) -> Run:
-    """`fabric` and `schedule` are at the scale that ran; the plan's are at the scenario's."""
-    busbw_bps = 8 * schedule.size_bytes / time_s * schedule.bus_factor
-    faster = plan.fabric.nic_rate_bps / fabric.nic_rate_bps
+def _run(real: Plan, forecast: Forecast, outcome: _Outcome) -> Run:
+    """`real` is at the scenario's scale, and `forecast` at the one that ran."""
+    plan, time_s = forecast.plan, outcome.times_s[0]
+    faster = real.fabric.nic_rate_bps / plan.fabric.nic_rate_bps
     projected = Projection(
-        link_rate_bps=plan.fabric.nic_rate_bps,
-        size_bytes=plan.schedule.size_bytes,
-        time_s=time_s * (plan.schedule.size_bytes / schedule.size_bytes) / faster,
-        busbw_bps=busbw_bps * faster,
+        link_rate_bps=real.fabric.nic_rate_bps,
+        size_bytes=real.job.size_bytes,
+        time_s=time_s * (real.job.size_bytes / plan.job.size_bytes) / faster,
+        busbw_bps=plan.job.busbw_bps(time_s) * faster,
     )
+    # The paths that held when the job ended.
+    final = max(e for e, epoch in enumerate(forecast.epochs) if epoch.start_s < time_s)
+    flows = _flows(plan, outcome.routes[final])
+    links = _links(plan.fabric, outcome.link_counters, forecast.epochs[final].speeds)
     return Run(
         variant=plan.name,
-        seed=plan.seed,
-        ranks=len(schedule.ranks),
-        link_rate_bps=fabric.nic_rate_bps,
-        size_bytes=schedule.size_bytes,
+        seed=plan.schedule.seed,
+        ranks=len(plan.job.ranks),
+        groups=len(plan.job.collectives),
+        link_rate_bps=plan.fabric.nic_rate_bps,
+        size_bytes=plan.job.size_bytes,
+        requested_size_bytes=real.job.size_bytes,
         time_s=time_s,
-        predicted_s=prediction.time_s,
-        ideal_s=prediction.ideal_s,
-        busbw_bps=busbw_bps,
-        wrong=wrong,
-        fidelity=fidelity,
-        projected=None if fidelity.verdict == "invalid" else projected,
-        imbalance=_imbalance(fabric, links),
+        predicted_s=outcome.predicted_s,
+        ideal_s=forecast.ideal_s,
+        busbw_bps=plan.job.busbw_bps(time_s),
+        wrong=outcome.wrong,
+        fidelity=outcome.fidelity,
+        projected=None if outcome.fidelity.verdict == "invalid" else projected,
+        imbalance=_imbalance(plan.fabric, links),
+        hops=_hops([flow for flow in flows if flow.tenant == plan.job.name]),
+        failures=outcome.impacts,
+        tenants=_tenants(plan, outcome),
         links=links,
-        flows=[
-            FlowPaths(
-                src=flow.src,
-                dst=flow.dst,
-                src_port=flow.src_port,
-                bytes=round(flow.blocks * schedule.block_bytes),
-                paths=[fabric.nodes_on(path) for path in route],
-            )
-            for flow, route in zip(schedule.flows, routes, strict=True)
-            if not fabric.same_server(flow.src, flow.dst)
-        ],
+        flows=flows,
     )
+
+
+def _tenants(plan: Plan, outcome: _Outcome) -> list[Tenant]:
+    jobs = zip(plan.schedule.jobs, outcome.times_s, outcome.lone_times_s, strict=False)
+    streams = zip(
+        plan.schedule.streams, outcome.stream_rates_bps, outcome.lone_stream_rates_bps, strict=True
+    )
+    return [
+        Tenant(
+            name=job.name,
+            kind=job.collectives[0].kind,
+            size_bytes=job.size_bytes,
+            time_s=shared_s,
+            rate_bps=job.busbw_bps(shared_s),
+            alone_bps=job.busbw_bps(lone_s),
+            slowdown=shared_s / lone_s,
+        )
+        for job, shared_s, lone_s in jobs
+    ] + [
+        Tenant(
+            name=stream.name,
+            kind="iperf3",
+            rate_bps=shared_bps,
+            alone_bps=lone_bps,
+            slowdown=lone_bps / shared_bps if shared_bps else None,
+        )
+        for stream, shared_bps, lone_bps in streams
+    ]
+
+
+def _flows(plan: Plan, routes: Sequence[Route]) -> list[FlowPaths]:
+    return [
+        FlowPaths(
+            tenant=flow.tenant,
+            src=flow.src,
+            dst=flow.dst,
+            src_port=flow.src_port,
+            bytes=round(flow.size_bytes),
+            paths=[plan.fabric.nodes_on(path) for path in route],
+        )
+        for flow, route in zip(plan.schedule.flows, routes, strict=True)
+        if not plan.fabric.same_server(flow.src, flow.dst)
+    ]
+
+
+def _hops(flows: Sequence[FlowPaths]) -> float | None:
+    weights: Counter[float] = Counter()
+    for flow in flows:
+        if flow.paths:
+            weights[fmean(len(path) - 2 for path in flow.paths)] += max(1, flow.bytes)
+    return fmean(weights.keys(), list(weights.values())) if weights else None
 
 
 def _links(
-    fabric: Fabric, sent: Sequence[int], drops: Sequence[int], peaks: Sequence[int]
+    fabric: Fabric, counters: Sequence[tuple[int, int, int]], speeds: Mapping[int, float]
 ) -> list[LinkLoad]:
     return [
         LinkLoad(
@@ -117,11 +182,12 @@ def _links(
             dst=link.dst,
             kind=link.kind,
             rate_bps=link.rate_bps,
-            bytes=sent[i],
-            drops=drops[i],
-            peak_queue_bytes=peaks[i],
+            bytes=sent,
+            drops=drops,
+            peak_queue_bytes=peak,
+            speed=speeds.get(i, 1),
         )
-        for i, link in enumerate(fabric.links)
+        for i, (link, (sent, drops, peak)) in enumerate(zip(fabric.links, counters, strict=True))
     ]
 
 

@@ -7,10 +7,10 @@ from os import PathLike
 from pathlib import Path
 
 from scenarios.journal import Journal, Progress
-from scenarios.loader import DEFAULT, Source, load
 from scenarios.plan import plans
 from scenarios.result import Result
-from scenarios.schema import Scenario
+from scenarios.spec.loader import DEFAULT, Source, load
+from scenarios.spec.scenario import Scenario
 from testbed.errors import HostError, RailbedError
 
 # The engines are imported inside the functions: NumPy and SciPy would double the start-up time of
@@ -29,6 +29,7 @@ def predict(
     `out` is a folder for result.json; one that holds a result is refused unless `force` is set.
     `progress` is called with a message and the Result so far.
     """
+    from scenarios.forecast import Forecast
     from scenarios.records import predicted_run
 
     scenario = _loaded(scenario)
@@ -36,7 +37,9 @@ def predict(
     with _recording(journal, force):
         for plan in plans(scenario):
             journal.announce(f"Predicting {plan.label}")
-            journal.add(predicted_run(plan))
+            forecast = Forecast.of(plan)
+            with forecast.naming_the_cut():
+                journal.add(predicted_run(forecast), len(forecast.epochs) - 1)
     return journal.result
 
 

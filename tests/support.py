@@ -4,9 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+from controllers.policies import PolicyRouting
+from controllers.policies.situation import Situation
 from testbed.fabric.clos import BUILDERS, Geometry
+from testbed.workload.collectives import COLLECTIVES
+from testbed.workload.group import Group
+from testbed.workload.schedule import Job, Schedule
 
 ROOT = Path(__file__).resolve().parents[1]
+ALGORITHMS = [(kind, name) for kind, own in COLLECTIVES.items() for name in own]
+INTERLEAVED = [0, 4, 1, 5, 2, 6, 3, 7]
 RAILBED = [sys.executable, "-m", "scenarios"]
 
 
@@ -15,13 +22,27 @@ def fabric(servers=8, gpus=4, stripes=2, spines=4, kind="rail-optimized", nic=8.
     geometry = Geometry(
         servers=servers,
         gpus_per_server=gpus,
-        stripes=stripes,
+        stripe_servers=servers // stripes,
         spines=spines,
         nic_rate_bps=nic,
         uplink_rate_bps=rates.get("uplink", nic),
         nvlink_rate_bps=rates.get("nvlink", 9 * nic),
     )
     return BUILDERS[kind](geometry)
+
+
+def schedule(built, kind="all-reduce", algorithm=None, size=1000, servers=None, seed=1, **keys):
+    """One collective over the GPUs of these servers, or of all."""
+    order = servers or sorted({gpu.server for gpu in built.gpus.values()})
+    ranks = tuple(f"s{s}g{g}" for s in order for g in range(built.gpus_per_server))
+    build = COLLECTIVES[kind][algorithm or next(iter(COLLECTIVES[kind]))]
+    collective = build(Group(fabric=built, ranks=ranks, seed=seed, **keys))
+    job = Job(name="workload", size_bytes=size, collectives=(collective,))
+    return Schedule(jobs=(job,), seed=seed)
+
+
+def routing(built, policy, seed=1, flows=()):
+    return PolicyRouting(policy, Situation(fabric=built, seed=seed, flows=flows))
 
 
 def small(**keys):

@@ -6,12 +6,17 @@ import shlex
 import pytest
 import yaml
 
+from controllers.policies import POLICIES
 from scenarios import Result, Scenario, predict
-from scenarios.expectations import METRICS
-from scenarios.loader import library
 from scenarios.result import Run
-from scenarios.schema import EmulationSection, FabricSection, WorkloadSection
+from scenarios.spec.expectations import METRICS
+from scenarios.spec.fabric import FabricSection
+from scenarios.spec.failures import Failure
+from scenarios.spec.loader import library
+from scenarios.spec.scenario import EmulationSection
+from scenarios.spec.workload import WorkloadSection
 from testbed.emulator.fidelity import Evidence
+from testbed.workload.collectives import COLLECTIVES
 from tests.support import ROOT, railbed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,7 +41,8 @@ def test_commands_that_need_no_root_succeed(line):
 
 
 def test_the_python_example_runs(capsys):
-    exec(blocks("python")[0], {})
+    for block in blocks("python"):
+        exec(block, {})
     assert "rail 1" in capsys.readouterr().out
 
 
@@ -47,7 +53,8 @@ def test_the_python_example_runs(capsys):
         ("scenarios.md", [f"fabric.{key}" for key in FabricSection.model_fields]),
         ("scenarios.md", [f"workload.{key}" for key in WorkloadSection.model_fields]),
         ("scenarios.md", [f"emulation.{key}" for key in EmulationSection.model_fields]),
-        ("scenarios.md", [*METRICS, *library()]),
+        ("scenarios.md", [*METRICS, *library(), *COLLECTIVES, *Failure.model_fields]),
+        ("routing.md", POLICIES),
         ("results.md", [*Result.model_fields, *Run.model_fields]),
         ("fidelity.md", Evidence.__annotations__),
     ],

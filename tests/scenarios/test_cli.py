@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from scenarios import HostError, load, run
-from scenarios.loader import library
+from scenarios.spec.loader import library
 from testbed.emulator import commands
 from tests.support import ROOT, railbed, sets
 

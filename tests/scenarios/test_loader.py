@@ -3,8 +3,8 @@ import time
 import pytest
 
 from scenarios import InputError, load
-from scenarios.loader import library
-from scenarios.plan import warnings
+from scenarios.advice import warnings
+from scenarios.spec.loader import library
 from tests.support import small
 
 CLEAN = """\

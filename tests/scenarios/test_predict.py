@@ -6,15 +6,16 @@ import pytest
 
 import scenarios
 from scenarios import Result, load, predict
-from scenarios.expectations import Expectation
-from scenarios.findings import findings
-from scenarios.loader import library
+from scenarios.output.findings import findings
 from scenarios.result import Fidelity
+from scenarios.spec.expectations import Expectation
+from scenarios.spec.loader import library
 from tests.support import ROOT, small
 
 
 def test_the_public_names():
     assert scenarios.__all__ == [
+        "Demand",
         "HostError",
         "InputError",
         "JobError",
@@ -46,6 +47,7 @@ def test_the_result_has_the_documented_form_and_the_textbook_figures():
         "bytes": nic_bytes,
         "drops": 0,
         "peak_queue_bytes": 0,
+        "speed": 1,
     } in run["links"]
 
 

@@ -16,6 +16,21 @@ def test_leaf_n_is_rail_n_mod_g_of_stripe_n_div_g():
     assert leaf_of == {f"s{s}g{g}": f"leaf{s // 2 * 4 + g}" for s in range(6) for g in range(4)}
 
 
+def test_a_rack_has_one_leaf():
+    built = fabric(servers=6, gpus=4, stripes=3, kind="tor")
+    assert built.leaf_of == {f"s{s}g{g}": f"leaf{s // 2}" for s in range(6) for g in range(4)}
+
+
+def test_no_spine_of_a_rail_only_fabric_joins_two_rails():
+    built = fabric(servers=6, gpus=4, stripes=3, spines=2, kind="rail-only")
+    rails = {
+        spine: {int(built.links[i].dst[4:]) % 4 for i in built.links_from(spine, "uplink")}
+        for spine in built.switches
+        if spine.startswith("spine")
+    }
+    assert sorted(map(list, rails.values())) == [[rail] for rail in range(4) for _ in range(2)]
+
+
 def test_every_cable_appears_once_in_each_direction():
     links = fabric().links
     assert Counter(link.kind for link in links) == {"nic": 64, "uplink": 64, "nvlink": 64}
@@ -42,7 +57,7 @@ def test_scaling_keeps_every_ratio():
 
 def walk(rules):
     built = fabric(servers=2, gpus=1, stripes=2, spines=2)  # a leaf's ports: NIC, spine0, spine1
-    return built.nodes_on(Walker(built, rules).path(Packet("s0g0", "s1g0")))
+    return built.nodes_on(Walker(built, rules).route(Packet("s0g0", "s1g0"))[0])
 
 
 def always(port):

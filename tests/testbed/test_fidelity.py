@@ -5,8 +5,7 @@ import pytest
 
 from testbed.emulator import fidelity, scale
 from testbed.emulator.wire import FRAME_BYTES, FRAME_PAYLOAD_BYTES
-from testbed.workload.ring import ring_all_reduce
-from tests.support import fabric
+from tests.support import fabric, schedule
 
 RATE = FRAME_BYTES * 8 * 100  # a frame takes 10 ms
 CLEAN = fidelity.Evidence(
@@ -75,5 +74,8 @@ def test_the_automatic_rate_is_round_and_leaves_headroom(capacity, rate):
     [(2**30, 8e6, 3), (2**30, 20e6, 5), (2**30, 1e10, 7), (3 * 10**6, 8e6, 2), (100, 8e6, 2)],
 )
 def test_the_payload_is_long_enough_to_time_and_small_enough_to_hold(size, rate, frames_per_block):
-    schedule = ring_all_reduce(range(8), 4, size_bytes=size, qps=1, seed=1)
-    assert scale.payload_bytes(schedule, 62, rate) == frames_per_block * 128 * FRAME_PAYLOAD_BYTES
+    (job,) = schedule(fabric(), size=size).jobs
+    assert (
+        scale.payload_bytes(job, 62, rate, failures=False)
+        == frames_per_block * 128 * FRAME_PAYLOAD_BYTES
+    )

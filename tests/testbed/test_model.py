@@ -4,23 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from controllers.policies import POLICIES
+from testbed.fabric.failures import Epoch
 from testbed.fabric.walk import Walker
-from testbed.model.engine import predict
-from testbed.model.sharing import fair_rates, finish_times
-from testbed.workload.placement import interleaved
-from testbed.workload.ring import ring_all_reduce
-from tests.support import fabric
+from testbed.model.engine import ideal_s, predict
+from testbed.model.sharing import fair_rates
+from tests.support import INTERLEAVED, fabric, routing, schedule
 
 
 def test_what_a_limited_user_leaves_goes_to_the_others():
     use = csr_array([[1.0, 1, 0], [0, 1, 1]])
     assert fair_rates(use, np.array([2.0, 10]), np.ones(3, bool)) == pytest.approx([1, 1, 9])
-
-
-def test_a_link_is_shared_anew_when_a_user_finishes():
-    times = finish_times(csr_array([[1.0, 1]]), np.array([1.0]), np.array([1.0, 3]))
-    assert times == pytest.approx([2, 4])
 
 
 @given(
@@ -39,6 +32,11 @@ def test_every_user_has_a_full_link_on_which_none_gets_more(paths):
 TEXTBOOK_S = 2 * 31 / 32 * 1000 / 4
 
 
+def routes(built, job):
+    walker = Walker(built, routing(built, "rail")(frozenset()))
+    return [walker.route(flow.packet) for flow in job.flows]
+
+
 @pytest.mark.parametrize(
     ("changes", "slowdown", "ideal"),
     [
@@ -51,8 +49,34 @@ TEXTBOOK_S = 2 * 31 / 32 * 1000 / 4
 )
 def test_ring_time_follows_from_the_busiest_link(changes, slowdown, ideal):
     built = fabric(**changes)
-    schedule = ring_all_reduce(interleaved(built.stripes, 1), 4, size_bytes=1000, qps=1, seed=1)
-    walker = Walker(built, POLICIES["rail"](built, 1))
-    prediction = predict(built, schedule, [(walker.path(flow.packet),) for flow in schedule.flows])
-    assert prediction.time_s == pytest.approx(slowdown * TEXTBOOK_S)
-    assert prediction.ideal_s == pytest.approx(ideal * TEXTBOOK_S)
+    ring = schedule(built, servers=INTERLEAVED)
+    (time_s,) = predict(built, ring, [routes(built, ring)]).job_times_s
+    assert time_s == pytest.approx(slowdown * TEXTBOOK_S)
+    assert ideal_s(built, ring) == pytest.approx(ideal * TEXTBOOK_S)
+
+
+def test_links_are_shared_anew_when_one_slows():
+    built = fabric()
+    ring = schedule(built, servers=INTERLEAVED)
+    halved = Epoch(start_s=TEXTBOOK_S / 4, speeds={0: 0.5})
+    prediction = predict(built, ring, [routes(built, ring)] * 2, [Epoch(), halved])
+    assert prediction.job_times_s == pytest.approx([TEXTBOOK_S * (1 / 4 + 2 * 3 / 4)])
+
+
+@pytest.mark.parametrize(
+    ("kind", "algorithm", "time_s"),
+    [
+        ("all-gather", "ring", 31 / 32 * 1000 / 4),
+        ("reduce-scatter", "ring", 31 / 32 * 1000 / 4),
+        ("broadcast", "ring", 1000 / 4),
+        ("all-reduce", "hierarchical", 2 * 7 / 8 * 1000 / 4 + 2 * 3 / 4 * 1000 / 9),
+        ("all-reduce", "tree", 2 * 1000 / 4),
+        ("all-to-all", "direct", 28 / 32 * 1000),
+        ("all-to-all", "hierarchical", 28 / 32 * 1000 + 3 / 4 * 1000 / 9),
+        ("permutation", "direct", 1000),
+        ("incast", "direct", 1000),
+    ],
+)
+def test_ideal_times_are_the_textbooks(kind, algorithm, time_s):
+    built = fabric()
+    assert ideal_s(built, schedule(built, kind, algorithm)) == pytest.approx(time_s)

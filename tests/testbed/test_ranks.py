@@ -5,14 +5,14 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from testbed.emulator.ranks.connections import Connection, load
 from testbed.emulator.ranks.exchange import Exchange
-from testbed.emulator.ranks.streams import Stream, load
 from testbed.emulator.ranks.tensors import Tensors
 from testbed.errors import JobError
-from testbed.workload.ring import ring_all_reduce
+from tests.support import ALGORITHMS, fabric, schedule
 
 
 class Corrupting(socket.socket):
@@ -33,21 +33,51 @@ class Sound(socket.socket):
 
 
 @contextmanager
-def loaded(schedule, sender=lambda flow: Sound):
+def loaded(job, sender=lambda flow: Sound, credited=False):
     with ExitStack() as sockets:
-        streams = []
-        for flow in schedule.flows:
+        connections = []
+        for number, flow in enumerate(job.flows):
             near, far = socket.socketpair()
             near = sender(flow)(fileno=near.detach())
-            streams.append(Stream(flow, sockets.enter_context(near), sockets.enter_context(far)))
-        tensors = Tensors(schedule)
-        load(schedule, streams, tensors.of)
-        yield Exchange(streams), tensors, streams
+            ends = map(sockets.enter_context, (near, far))
+            connections.append(Connection(number, flow, *ends, needs_credit=credited))
+        tensors = Tensors()
+        tensors.fill(job)
+        load(job, connections, tensors.of)
+        yield Exchange(connections), tensors, connections
 
 
-def ring(servers, gpus, elements_per_block=10, qps=1):
-    size = 4 * elements_per_block * servers * gpus * gpus * qps
-    return ring_all_reduce(range(servers), gpus, size_bytes=size, qps=qps, seed=1)
+def ring(servers, gpus, elements_per_block=10, qps=1, **keys):
+    built = fabric(servers, gpus, stripes=1)
+    blocks = schedule(built, qps=qps, **keys).jobs[0].blocks
+    return schedule(built, size=4 * elements_per_block * blocks, qps=qps, **keys)
+
+
+@pytest.mark.parametrize(("kind", "algorithm"), ALGORITHMS)
+@settings(max_examples=15)
+@given(
+    shape=st.tuples(st.integers(1, 5), st.integers(1, 3)).filter(lambda shape: shape != (1, 1)),
+    elements=st.sampled_from([3, 10_000]),
+    qps=st.integers(1, 2),
+    pxn=st.booleans(),
+    credited=st.booleans(),
+)
+def test_every_collective_leaves_what_its_definition_says(
+    kind, algorithm, shape, elements, qps, pxn, credited
+):
+    job = ring(*shape, elements, qps, kind=kind, algorithm=algorithm, pxn=pxn)
+    with loaded(job, credited=credited) as (exchange, tensors, _):
+        assert tensors.wrong()
+        exchange.run(patience_s=10)
+        assert tensors.wrong() == {}
+
+
+def test_an_all_to_all_is_a_transpose():
+    with loaded(ring(2, 2, 5, kind="all-to-all")) as (exchange, tensors, _):
+        exchange.run(patience_s=10)
+        shards = np.array(list(tensors.of.values())).reshape(4, 2, 4, 5)
+        moved = ~np.eye(4, dtype=bool)
+        assert (shards[:, 1] == shards[:, 0].swapaxes(0, 1))[moved].all()
 
 
 @given(st.integers(1, 4), st.integers(1, 3), st.sampled_from([1, 7, 20_000]), st.integers(1, 2))
@@ -62,16 +92,16 @@ def test_every_rank_ends_with_the_sum(servers, gpus, elements, qps):
 
 def test_a_block_larger_than_the_socket_buffer_gets_through():
     with loaded(ring(2, 1, 1_000_000)) as (exchange, tensors, _):
-        assert exchange.run(patience_s=10).moved_bytes == 2 * 2 * 4_000_000
+        assert exchange.run(patience_s=10).arrivals[:, 2].sum() == 2 * 2 * 4_000_000
         assert tensors.wrong() == {}
 
 
 def test_one_bit_flipped_while_reducing_spoils_one_element_on_every_rank():
-    schedule = ring(2, 2)
-    with loaded(schedule, lambda flow: Corrupting if flow == schedule.flows[0] else Sound) as made:
+    job = ring(2, 2)
+    with loaded(job, lambda flow: Corrupting if flow == job.flows[0] else Sound) as made:
         exchange, tensors, _ = made
         exchange.run(patience_s=10)
-        assert tensors.wrong() == dict.fromkeys(schedule.ranks, 1)
+        assert tensors.wrong() == dict.fromkeys(job.jobs[0].ranks, 1)
 
 
 def test_a_stuck_rank_is_named():
@@ -81,7 +111,7 @@ def test_a_stuck_rank_is_named():
 
 
 def test_a_broken_connection_is_named():
-    with loaded(ring(2, 1)) as (exchange, _, streams):
-        streams[0].sender.shutdown(socket.SHUT_WR)
+    with loaded(ring(2, 1)) as (exchange, _, connections):
+        connections[0].sender.shutdown(socket.SHUT_WR)
         with pytest.raises(JobError, match="from s0g0 to s1g0 broke"):
             exchange.run(patience_s=5)

@@ -8,23 +8,35 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from scenarios import units
-from scenarios.document import KeyPath
-from scenarios.fields import KeyProblem, Section, one_of, suggest
-from scenarios.result import Check, Run
+from scenarios.result import Check, Run, by_variant
+from scenarios.spec.document import KeyPath
+from scenarios.spec.fields import KeyProblem, Section, one_of, suggest
 
 
 @dataclass(frozen=True)
 class Metric:
     """A figure of a usable run that does not depend on the scale at which it was emulated."""
 
-    of: Callable[[Run], float]
+    of: Callable[[Run], float | None]
+    """None for a run that does not have the figure."""
     parse: Callable[[object], float] = units.parse_ratio
     show: Callable[[float], str] = "{:.3g}".format
 
 
 def _uplink_share(run: Run) -> float:
-    crossing = sum(flow.bytes for flow in run.flows if len(flow.paths[0]) > 3)
-    return crossing / max(1, sum(flow.bytes for flow in run.flows))
+    own = [flow for flow in run.flows if flow.tenant == run.flows[0].tenant and flow.paths]
+    crossing = sum(flow.bytes for flow in own if len(flow.paths[0]) > 3)
+    return crossing / max(1, sum(flow.bytes for flow in own))
+
+
+def _peak_queue(run: Run) -> float | None:
+    return None if run.fidelity.verdict == "predicted" else run.fullest_port.peak_queue_bytes
+
+
+def _bandwidth_kept(run: Run) -> float | None:
+    afterwards = [f.busbw_after_bps for f in run.failures if f.busbw_after_bps is not None]
+    before = run.failures[0].busbw_before_bps if afterwards else None
+    return min(afterwards) / before if before else None
 
 
 METRICS = {
@@ -37,8 +49,12 @@ METRICS = {
     "share_of_ideal": Metric(lambda run: run.ideal_s / run.time_s, show="{:.1%}".format),
     "imbalance": Metric(lambda run: run.imbalance or 1),
     "uplink_share": Metric(_uplink_share, show="{:.1%}".format),
+    "hops": Metric(lambda run: run.hops or 0),
+    "peak_queue": Metric(_peak_queue, units.parse_size, units.format_size),
+    "bandwidth_kept": Metric(_bandwidth_kept, show="{:.1%}".format),
+    "slowdown": Metric(lambda run: run.tenants[0].slowdown if run.tenants else 1),
 }
-RATIO = "{:.3g} times".format
+RATIO = "{:.2f} times".format
 
 
 class Expectation(Section):
@@ -81,23 +97,25 @@ class Expectation(Section):
         wanted = " and ".join(f"{word} {text}" for word, text in bounds.items() if text is not None)
         relative = f", relative to {self.relative_to}," if self.relative_to else ""
         text = f"{self.metric} of {variant}{relative} is {wanted}"
-        value = self._mean(variant, runs)
-        reference = self._mean(self.relative_to, runs) if self.relative_to else 1
-        if value is None or reference is None:
+        own = {name.casefold(): own for name, own in by_variant(runs).items()}
+        judged = [own[name.casefold()] for name in (variant, self.relative_to) if name]
+        if not all(run.usable for each in judged for run in each):
             return Check(expectation=text, passed=None, found="not every run was valid")
+        means = [self._mean(each) for each in judged]
+        value, reference = means[0], means[1] if self.relative_to else 1
+        if value is None or reference is None:
+            return Check(expectation=text, passed=None, found="these runs have no such figure")
         if reference == 0:
             return Check(expectation=text, passed=False, found=f"it is 0 for {self.relative_to}")
-        value /= reference
+        # Rounded, so that a prediction of exactly 2 does not miss "at least 2" by one bit.
+        value = float(f"{value / reference:.9g}")
         passed = self._bound("at_least", value) <= value <= self._bound("at_most", value)
         show = RATIO if self.relative_to else METRICS[self.metric].show
         return Check(expectation=text, passed=passed, found=show(value))
 
-    def _mean(self, variant: str, runs: Sequence[Run]) -> float | None:
-        own = [run for run in runs if _same(run.variant, variant)]
-        if not all(run.usable for run in own):
-            return None
-        # Rounded, so that a prediction of exactly 2 does not miss "at least 2" by one bit.
-        return float(f"{fmean(map(METRICS[self.metric].of, own)):.12g}")
+    def _mean(self, runs: Sequence[Run]) -> float | None:
+        values = [value for run in runs if (value := METRICS[self.metric].of(run)) is not None]
+        return fmean(values) if len(values) == len(runs) else None
 
 
 def _same(a: str, b: str) -> bool:

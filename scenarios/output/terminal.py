@@ -1,6 +1,7 @@
 """Show a Result, and the progress towards it, in a terminal."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from statistics import fmean, harmonic_mean
 
 from rich import box
@@ -8,8 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scenarios.findings import findings
-from scenarios.result import Projection, Result, Run
+from scenarios.output.findings import findings
+from scenarios.output.nccl import sweep_tables
+from scenarios.result import Projection, Result, Run, by_variant
 from scenarios.units import format_duration, format_rate, format_size
 
 MARKS = {True: ("pass", "green"), False: ("FAIL", "bold red"), None: ("undecided", "yellow")}
@@ -44,7 +46,7 @@ class ProgressLines:
 def show(result: Result) -> None:
     out = console()
     groups: dict[tuple[str, float, int], list[Run]] = {}
-    for run in result.runs:
+    for run in chain(*by_variant(result.runs).values()):
         groups.setdefault((run.variant, run.link_rate_bps, run.size_bytes), []).append(run)
     rows = list(groups.values())
     out.print()
@@ -64,6 +66,8 @@ def show(result: Result) -> None:
     for sentence in findings(result):
         out.print()
         out.print(sentence)
+    for lines in sweep_tables(result):
+        out.print("", *lines, sep="\n", soft_wrap=True)
     if result.expectations:
         out.print()
     for check in result.expectations:
@@ -133,7 +137,7 @@ def _legend(result: Result, rows: Sequence[Sequence[Run]]) -> list[str]:
         lines += [f"  {runs[0].variant}: {_scale(runs[0])}" for runs in rows]
     if result.engine == "emulator":
         projected: dict[str, list[Projection]] = {}
-        for run in result.runs:
+        for run in chain(*rows):
             if run.projected:
                 projected.setdefault(run.variant, []).append(run.projected)
         if projected:
@@ -144,4 +148,6 @@ def _legend(result: Result, rows: Sequence[Sequence[Run]]) -> list[str]:
             f"busbw {format_rate(harmonic_mean([p.busbw_bps for p in own]))}"
             for name, own in projected.items()
         ]
+        if any(run.failures for run in chain(*rows)):
+            lines.append("Stalls and repair times are this host's and TCP's, and do not scale.")
     return lines

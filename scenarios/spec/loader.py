@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from scenarios import consistency
-from scenarios.document import Document, KeyPath, dotted, read_file, read_mapping
-from scenarios.fields import KeyProblem, suggest
-from scenarios.schema import Scenario
+from scenarios.spec import consistency
+from scenarios.spec.document import Document, KeyPath, dotted, read_file, read_mapping
+from scenarios.spec.fields import KeyProblem, suggest
+from scenarios.spec.scenario import Scenario, is_policy_file
 from testbed.errors import InputError
 
-LIBRARY = Path(__file__).parent / "library"
+LIBRARY = Path(__file__).parents[1] / "library"
 DEFAULT = "ecmp-vs-rail"
 
 Source = str | PathLike[str] | Mapping[str, Any]
@@ -45,6 +45,7 @@ def load(source: Source = DEFAULT, overrides: Iterable[str] = ()) -> Scenario:
     document = read_mapping(source) if isinstance(source, Mapping) else read_file(_find(source))
     assignments = [overrides] if isinstance(overrides, str) else overrides
     overridden = [document.override(assignment) for assignment in assignments]
+    _anchor_policy_files(document)
     with _explained(document):
         scenario = Scenario.model_validate(document.data)
         for index, expectation in enumerate(scenario.expect):
@@ -60,6 +61,19 @@ def load(source: Source = DEFAULT, overrides: Iterable[str] = ()) -> Scenario:
         and all(("compare", name, *path) in document.origins for name in scenario.compare)
     )
     return scenario
+
+
+def _anchor_policy_files(document: Document) -> None:
+    """A path in a file starts from that file's folder; any other, from the current one."""
+    variants = document.data.get("compare")
+    holders: dict[KeyPath, Any] = {(): document.data}
+    if isinstance(variants, dict):
+        holders |= {("compare", name): keys for name, keys in variants.items()}
+    for path, keys in holders.items():
+        if isinstance(keys, dict) and is_policy_file(keys.get("routing")):
+            in_file = document.origin((*path, "routing")).startswith(document.name)
+            folder = Path(document.name).parent if in_file else Path()
+            keys["routing"] = str((folder / keys["routing"]).absolute())
 
 
 def _find(source: str | PathLike[str]) -> Path:
@@ -92,8 +106,10 @@ def _first(error: ValidationError) -> tuple[KeyPath, str]:
     path, kind = detail["loc"], detail["type"]
     if cause := detail.get("ctx", {}).get("error"):
         return (*path, *getattr(cause, "path", ())), str(cause)
-    if kind == "missing":
+    if kind == "missing" and isinstance(path[-1], str):
         return path, "this key is required"
+    if kind in ("missing", "too_long") and "link" in path:
+        return path[: path.index("link") + 1], "expected two names, such as [leaf0, spine1]"
     if expected := EXPECTED.get(kind.split("_")[0]):
         return path, f"expected {expected}, not {str(detail['input'])[:40]!r}"
     return path, detail["msg"]

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Annotated, Any
 
@@ -16,8 +17,9 @@ from pydantic import (
 )
 
 from scenarios import units
-from scenarios.document import KeyPath
+from scenarios.spec.document import KeyPath
 
+LONGEST_LABEL = 60
 SLOWEST_BPS, FASTEST_BPS = 1e3, 1e15
 SMALLEST_BYTES, LARGEST_BYTES = 4, 2**40
 
@@ -28,6 +30,15 @@ class KeyProblem(ValueError):
     def __init__(self, path: KeyPath, message: str) -> None:
         super().__init__(message)
         self.path = path
+
+
+@contextmanager
+def inside(*path: str | int) -> Iterator[None]:
+    """Make the paths of problems found in a section start from outside it."""
+    try:
+        yield
+    except KeyProblem as problem:
+        raise KeyProblem((*path, *problem.path), str(problem)) from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -41,16 +52,17 @@ def suggest(word: str, known: Iterable[str]) -> str:
 class Section(BaseModel):
     """Frozen, with no unknown keys. A key left empty takes its default."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data:
-            if key not in cls.model_fields:
-                raise KeyProblem((key,), f"unknown key; {suggest(key, cls.model_fields)}")
+            if key not in known:
+                raise KeyProblem((key,), f"unknown key; {suggest(key, known)}")
         return {key: value for key, value in data.items() if value is not None}
 
 
@@ -85,7 +97,18 @@ def _printable(text: str) -> str:
     return text
 
 
+def check_label(text: str) -> str:
+    if not (text.isprintable() and 0 < len(text) <= LONGEST_LABEL):
+        raise ValueError(
+            f"a name has 1 to {LONGEST_LABEL} printable characters, unlike {text[:80]!r}"
+        )
+    return text
+
+
 Text = Annotated[str, AfterValidator(_printable)]
+Label = Annotated[str, AfterValidator(check_label)]
+Name = Annotated[Label, AfterValidator(str.lower)]
+"""Of a node."""
 
 Rate = Annotated[
     float,

@@ -1,0 +1,23 @@
+title: What cures ECMP?
+description: >
+  A job scattered over four stripes of a 1:1 fabric, which has room for every flow. Hashing wastes
+  that room. Planning the paths, spraying the packets and scheduling the fabric each use all of it.
+fabric:
+  servers: 16
+  gpus_per_server: 2
+  stripes: 4
+  spines: 4
+workload:
+  size: 1GiB
+  placement: scattered
+compare:
+  ecmp: {routing: ecmp}
+  planned: {routing: planned}
+  spray: {routing: spray}
+  scheduled: {routing: scheduled}
+expect:
+  - {variant: ecmp, metric: share_of_ideal, at_most: 60%}
+  - {variant: planned, metric: share_of_ideal, at_least: 95%}
+  - {variant: spray, metric: share_of_ideal, at_least: 95%}
+  - {variant: scheduled, metric: share_of_ideal, at_least: 95%}
+  - {variant: spray, metric: imbalance, at_most: 1.05}

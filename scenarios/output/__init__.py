@@ -1,0 +1,1 @@
+"""A Result as people read it."""

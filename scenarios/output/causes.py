@@ -1,0 +1,128 @@
+"""Say why one variant took as long as it did."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from statistics import fmean
+
+from scenarios.result import FlowPaths, Impact, LinkLoad, Run
+from scenarios.spec.tenancy import MAIN
+from scenarios.units import format_duration, format_rate
+from testbed.words import listed
+
+NOISE = 0.03
+"""Times closer than this are called equal: the emulator cannot tell them apart."""
+
+MOST_NAMED = 4
+
+
+def telling_run(runs: Sequence[Run]) -> Run:
+    """The slowest of a variant's runs, and the first of those that are about as slow."""
+    return max(runs, key=lambda run: round(run.time_s / run.ideal_s, 1))
+
+
+def explain(runs: Sequence[Run]) -> str:
+    """Sentences that follow the variant's name and a colon."""
+    run = telling_run(runs)
+    seed = f"with seed {run.seed}, " if runs[1:] else ""
+    sentences = [_impact(impact) for impact in run.failures]
+    if sentences:
+        sentences[0] = seed + sentences[0]
+    else:
+        sentences = [_handicap(run) + _busiest_link(run, seed)]
+    first, *others = [*sentences, *_slowdowns(runs)]
+    return " ".join([first, *(other[0].upper() + other[1:] for other in others)])
+
+
+def _impact(impact: Impact) -> str:
+    clauses = [f"at {format_duration(impact.at_s)} {impact.change}."]
+    if impact.repair_s is not None:
+        clauses.append(f"The controller had new rules in {format_duration(impact.repair_s)}.")
+    if impact.stall_s is not None:
+        clauses.append(f"The longest stall of a rank was {format_duration(impact.stall_s)}.")
+    before, after = impact.busbw_before_bps, impact.busbw_after_bps
+    if after is not None and before:
+        change = f"from {format_rate(before)} to {format_rate(after)} ({after / before:.0%})"
+        clauses.append(f"Bus bandwidth went {change}.")
+    elif after is not None:
+        clauses.append(f"Bus bandwidth was then {format_rate(after)}.")
+    return " ".join(clauses)
+
+
+def _handicap(run: Run) -> str:
+    """Links that were down or slow from the start."""
+    states = [
+        f"{link.src}→{link.dst} {f'at {link.speed:.0%} of its rate' if link.speed else 'down'}"
+        for link in run.links
+        if link.speed < 1
+    ]
+    return f"with {listed(states, MOST_NAMED)}, " if states else ""
+
+
+def _work_s(link: LinkLoad) -> float:
+    return link.busy_s / (link.speed or 1)
+
+
+def _busiest_link(run: Run, seed: str) -> str:
+    own = {end for flow in run.flows if flow.tenant == MAIN for end in (flow.src, flow.dst)}
+    if not own:
+        return "the job stays inside its servers, so it uses NVLink alone."
+    edges = [link for link in run.links if link.kind != "uplink" and {link.src, link.dst} & own]
+    edge = max(edges, key=_work_s)
+    limit = "NVLink" if edge.kind == "nvlink" else "the NICs"
+    if sum(_work_s(other) * (1 + NOISE) >= _work_s(edge) for other in edges) == 1:
+        limit = f"{edge.src}→{edge.dst}"
+    used = {hop for flow in run.flows if flow.tenant == MAIN for hop in _hops(flow)}
+    uplinks = [link for link in run.links if link.kind == "uplink" and (link.src, link.dst) in used]
+    if not uplinks:
+        return (
+            "every flow between servers turned at its own leaf. None reached a spine, so routing "
+            f"had nothing to choose, and {limit} set the pace."
+        )
+    link = max(uplinks, key=_work_s)
+    if _work_s(link) <= _work_s(edge) * (1 + NOISE) or run.time_s <= run.ideal_s * (1 + NOISE):
+        return f"no uplink was asked for more than it can carry, so {limit} set the pace."
+    flows = [flow for flow in run.flows if (link.src, link.dst) in _hops(flow)]
+    names = listed(map(_named, flows), MOST_NAMED)
+    who = f"{len(flows)} flows ({names}) met on" if flows[1:] else f"{names} crossed"
+    return (
+        f"{seed}{who} {link.src}→{link.dst}{_why_loaded(run, link)}. That link had "
+        f"{_work_s(link) / _work_s(edge):.1f} times the work of "
+        f"{'an NVLink' if edge.kind == 'nvlink' else 'a NIC'}, and a collective waits for its "
+        "slowest flow."
+    )
+
+
+def _hops(flow: FlowPaths) -> set[tuple[str, str]]:
+    return {hop for path in flow.paths for hop in pairwise(path)}
+
+
+def _named(flow: FlowPaths) -> str:
+    return f"{flow.src}→{flow.dst}{'' if flow.tenant == MAIN else f' of {flow.tenant}'}"
+
+
+def _why_loaded(run: Run, link: LinkLoad) -> str:
+    """Tell bad luck in spreading flows from a leaf that lacks the capacity."""
+    leaves = set(run.leaf_of.values())
+    end = "src" if link.src in leaves else "dst"
+    if (leaf := getattr(link, end)) not in leaves:
+        return ""
+    own = [other for other in run.links if getattr(other, end) == leaf and other.speed]
+    bundle = [other for other in own if other.kind == "uplink"]
+    up_bps = sum(other.rate_bps * other.speed for other in bundle)
+    down_bps = sum(other.rate_bps for other in own if other.kind == "nic")
+    clauses = ""
+    if idle := sum(not other.bytes for other in bundle):
+        clauses += f", while {idle} of {leaf}'s {len(bundle)} uplinks stood idle in that direction"
+    if down_bps > up_bps * (1 + NOISE):
+        clauses += f"; {leaf} is oversubscribed {down_bps / up_bps:.3g}:1"
+    return clauses
+
+
+def _slowdowns(runs: Sequence[Run]) -> Iterator[str]:
+    factors = []
+    for same in zip(*(run.tenants for run in runs), strict=True):
+        values = [tenant.slowdown for tenant in same if tenant.slowdown]
+        factor = f"{fmean(values):.2f} times" if values else "starved"
+        factors.append(f"{same[0].name} {factor}")
+    if factors:
+        yield f"Slowdown against running alone: {listed(factors, len(factors))}."

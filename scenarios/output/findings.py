@@ -1,0 +1,91 @@
+"""Say in plain sentences what a Result shows."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean, harmonic_mean
+
+from scenarios.output.causes import NOISE, explain
+from scenarios.result import Result, Run, by_variant
+from scenarios.units import format_rate, format_size
+from testbed.words import listed
+
+LONG_QUEUE_BYTES = 600_000  # about five windows: more than collisions of single flows leave
+
+
+def findings(result: Result) -> list[str]:
+    """The first is the headline."""
+    usable = by_variant(run for run in result.runs if run.usable)
+    causes: dict[str, list[str]] = {}
+    for name, runs in usable.items():
+        causes.setdefault(explain(runs), []).append(name)
+    # Bandwidths of different collectives do not compare.
+    contests: dict[str, dict[str, list[Run]]] = {}
+    for name, runs in usable.items():
+        contests.setdefault(result.keys_of(name)["workload"]["kind"], {})[name] = runs
+    rankings: list[str] = []
+    for kind, rivals in contests.items():
+        lead = "the model predicts that " if result.engine == "model" else ""
+        rankings += _ranking(
+            rivals, f"For {kind}, {lead}" if len(contests) > 1 else lead.capitalize()
+        )
+    return [
+        *rankings,
+        *(f"{listed(names)}: {cause}" for cause, names in causes.items()),
+        *_hops(usable),
+        *_queues(usable),
+        *_invalid_runs(result.runs),
+    ]
+
+
+def _ranking(variants: dict[str, list[Run]], lead: str) -> Iterator[str]:
+    if len(variants) < 2:
+        return
+    busbw = {name: [(r.projected or r).busbw_bps for r in runs] for name, runs in variants.items()}
+    # The harmonic mean of bandwidths is the bandwidth of the mean time.
+    speed = {name: harmonic_mean(values) for name, values in busbw.items()}
+    top = max(speed.values())
+    winners = [name for name in speed if top / speed[name] <= 1 + NOISE]
+    losers = sorted(speed.keys() - set(winners), key=lambda name: (-speed[name], name))
+    if not losers:
+        yield f"{lead}{listed(winners)} are equally fast, to within {NOISE:.0%}."
+        return
+    margins = listed([f"{top / speed[name]:.2f} times as fast as {name}" for name in losers])
+    yield f"{lead}{listed(winners)} {'win' if winners[1:] else 'wins'}: {margins}."
+    slowest_winner = min(value for name in winners for value in busbw[name])
+    if close := [name for name in losers if max(busbw[name]) * (1 + NOISE) >= slowest_winner]:
+        yield f"That depends on the seed: with some, {listed(close)} did as well."
+
+
+def _hops(variants: dict[str, list[Run]]) -> Iterator[str]:
+    hops = {name: f"{fmean(r.hops or 0 for r in runs):.2g}" for name, runs in variants.items()}
+    if len(set(hops.values())) > 1:
+        counts = listed(f"{count} for {name}" for name, count in hops.items())
+        yield f"Switches that a byte crosses between servers, on average: {counts}."
+
+
+def _queues(variants: dict[str, list[Run]]) -> Iterator[str]:
+    ports = {
+        name: max((run.fullest_port for run in runs), key=lambda port: port.peak_queue_bytes)
+        for name, runs in variants.items()
+    }
+    peaks = [port.peak_queue_bytes for port in ports.values()]
+    if peaks and max(peaks) > max(LONG_QUEUE_BYTES, 2 * min(peaks)):
+        queues = listed(
+            f"{format_size(port.peak_queue_bytes)} for {name} (at {port.src}→{port.dst})"
+            for name, port in ports.items()
+        )
+        yield f"The longest queue in a switch: {queues}."
+
+
+def _invalid_runs(runs: Sequence[Run]) -> Iterator[str]:
+    if invalid := [run for run in runs if not run.usable]:
+        first = invalid[0]
+        yield (
+            f"{len(invalid)} of {len(runs)} runs are invalid and are left out: they timed this "
+            f"host, not the fabric. For {first.variant}, seed {first.seed}, at "
+            f"{format_rate(first.link_rate_bps)}: {'; '.join(first.fidelity.reasons)}."
+        )
+        yield (
+            "Stop other work on this machine, or set a lower emulation.link_rate."
+            if first.fidelity.discarded
+            else "Set emulation.link_rate to auto, or lower it."
+        )

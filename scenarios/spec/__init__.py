@@ -1,0 +1,1 @@
+"""Scenario files: reading them, their keys, and the checks made before anything runs."""

@@ -1,0 +1,150 @@
+"""Share the servers out among a variant's workload and its neighbours, and make their Schedule."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scenarios.spec.document import KeyPath
+from scenarios.spec.fields import KeyProblem, inside, suggest
+from scenarios.spec.scenario import Variant
+from scenarios.spec.workload import JobSection, NeighbourStream
+from testbed.fabric.graph import Fabric, gpu_name
+from testbed.workload.collectives import COLLECTIVES
+from testbed.workload.group import GROUPINGS, Group
+from testbed.workload.placement import PLACEMENTS
+from testbed.workload.schedule import Job, Schedule, Stream
+
+MAIN = "workload"
+
+
+class Tenant(NamedTuple):
+    """A job, the key that it was written under, and its groups of GPUs."""
+
+    name: str
+    path: KeyPath
+    section: JobSection
+    groups: list[Sequence[str]]
+
+
+def _named_neighbours(variant: Variant) -> list[tuple[str, KeyPath, JobSection | NeighbourStream]]:
+    names, named = {MAIN}, []
+    for index, section in enumerate(variant.neighbours):
+        if (name := section.name or f"neighbour{index}") in names:
+            raise KeyProblem(("neighbours", index, "name"), f"{name!r} is taken")
+        names.add(name)
+        named.append((name, ("neighbours", index), section))
+    return list(named)
+
+
+def streams(variant: Variant, fabric: Fabric) -> list[Stream]:
+    found: list[Stream] = []
+    for name, path, section in _named_neighbours(variant):
+        if not isinstance(section, NeighbourStream):
+            continue
+        for key, gpu in (("from", section.src), ("to", section.to)):
+            if gpu not in fabric.gpus:
+                raise KeyProblem(
+                    (*path, key), f"there is no GPU {gpu!r}; {suggest(gpu, fabric.gpus)}"
+                )
+        if fabric.same_server(section.src, section.to):
+            raise KeyProblem(
+                (*path, "to"), "is in the same server, so the stream would miss the fabric"
+            )
+        if any(other.src == section.src for other in found):
+            raise KeyProblem((*path, "from"), f"{section.src} already sends a stream")
+        limit = section.rate and section.rate / fabric.nic_rate_bps
+        found.append(Stream(name, section.src, section.to, limit, len(found)))
+    return found
+
+
+def tenants(variant: Variant, fabric: Fabric, seed: int) -> list[Tenant]:
+    """The workload first. Listed servers are handed out, then counted ones, then the rest."""
+    jobs: list[tuple[str, KeyPath, JobSection]] = [(MAIN, ("workload",), variant.workload)]
+    jobs += [(n, p, s) for n, p, s in _named_neighbours(variant) if isinstance(s, JobSection)]
+    owners = {
+        fabric.gpus[gpu].server: s.name for s in streams(variant, fabric) for gpu in (s.src, s.dst)
+    }
+    groups = {}
+    for name, path, section in sorted(
+        jobs, key=lambda job: (isinstance(job[2].placement, str), not job[2].servers)
+    ):
+        with inside(*path):
+            if name != MAIN and isinstance(section.placement, str) and not section.servers:
+                raise KeyProblem((), "a neighbour needs `servers: N`, or a list as its placement")
+            servers = _servers(section, fabric, owners, seed)
+            owners |= dict.fromkeys(servers, name)
+            groups[name] = _groups(
+                section, [[gpu_name(s, g) for g in range(fabric.gpus_per_server)] for s in servers]
+            )
+    return [Tenant(name, path, section, groups[name]) for name, path, section in jobs]
+
+
+def _servers(
+    section: JobSection, fabric: Fabric, owners: dict[int, str], seed: int
+) -> Sequence[int]:
+    if isinstance(section.placement, str):
+        free = [[server for server in stripe if server not in owners] for stripe in fabric.stripes]
+        order = PLACEMENTS[section.placement](free, seed)
+        if len(order) < (section.servers or 1):
+            raise KeyProblem(
+                ("servers",), f"needs {section.servers or 'some'}, but {len(order)} are free"
+            )
+        return order[: section.servers]
+    last = sum(map(len, fabric.stripes)) - 1
+    for server, times in Counter(section.placement).items():
+        if server > last:
+            raise KeyProblem(
+                ("placement",), f"there is no server {server}; they run from 0 to {last}"
+            )
+        if times > 1:
+            raise KeyProblem(("placement",), f"lists server {server} more than once")
+        if server in owners:
+            raise KeyProblem(("placement",), f"server {server} is taken by {owners[server]}")
+    if section.servers not in (None, len(section.placement)):
+        raise KeyProblem(("servers",), f"the placement lists {len(section.placement)}")
+    return section.placement
+
+
+def _groups(section: JobSection, servers: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    if isinstance(section.groups, str):
+        groups = GROUPINGS[section.groups](servers)
+    else:
+        ranks = [gpu for server in servers for gpu in server]
+        for rank, times in Counter(rank for group in section.groups for rank in group).items():
+            if rank >= len(ranks):
+                raise KeyProblem(
+                    ("groups",), f"there is no rank {rank}; they run from 0 to {len(ranks) - 1}"
+                )
+            if times > 1:
+                raise KeyProblem(("groups",), f"lists rank {rank} more than once")
+        groups = [[ranks[rank] for rank in group] for group in section.groups]
+    if len({len(group) for group in groups}) > 1:
+        raise KeyProblem(("groups",), "must be of one size, so that they share one bus bandwidth")
+    if not groups or len(groups[0]) < 2:
+        raise KeyProblem(
+            () if section.groups == "all" else ("groups",), "a collective needs at least 2 GPUs"
+        )
+    return groups
+
+
+def schedule(variant: Variant, fabric: Fabric, seed: int, size_bytes: int) -> Schedule:
+    """`size_bytes` is the workload's, which may be one of a sweep."""
+    jobs = []
+    for name, _, section, groups in tenants(variant, fabric, seed):
+        build = COLLECTIVES[section.kind][section.chosen_algorithm]
+        collectives = tuple(
+            build(
+                Group(
+                    fabric=fabric, ranks=tuple(ranks), pxn=section.pxn, qps=section.qps, seed=seed
+                )
+            )
+            for ranks in groups
+        )
+        jobs.append(
+            Job(
+                name=name,
+                size_bytes=size_bytes if name == MAIN else section.size,
+                collectives=collectives,
+            )
+        )
+    return Schedule(jobs=tuple(jobs), streams=tuple(streams(variant, fabric)), seed=seed)
