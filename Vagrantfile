@@ -9,6 +9,9 @@ Vagrant.configure("2") do |config|
   config.vm.box_url = ENV["RAILBED_BOX_URL"] if ENV["RAILBED_BOX_URL"]
   config.vm.box_check_update = false
 
+  # The live view listens on the VM's loopback only, so `vagrant ssh` tunnels to it.
+  config.ssh.extra_args = ["-L", "127.0.0.1:8787:127.0.0.1:8787"]
+
   config.vm.provider "virtualbox" do |machine|
     machine.cpus = cpus
     machine.memory = memory_mib

@@ -13,6 +13,7 @@ from scenarios import load
 from scenarios.forecast import Forecast
 from scenarios.plan import plans
 from testbed.emulator.engine import Emulator
+from testbed.emulator.trial import Trial
 from testbed.fabric.graph import Route
 
 CASES = [(2, 2), (4, 4), (8, 8), (16, 16), (16, 4), (32, 8)]  # flows and uplinks of a leaf
@@ -46,7 +47,9 @@ def main() -> None:
         ratios: dict[str, list[float]] = {"switches": [], "model": []}
         with Emulator(seeds[0].fabric, "auto", OpenFlowDriver) as emulator:
             for plan in seeds:
-                traced = emulator.trace(plan.routing, [flow.packet for flow in plan.schedule.flows])
+                traced = emulator.set_up(
+                    Trial(routing=plan.routing, schedule=plan.schedule, rate_bps=1e7)
+                )
                 ratios["switches"] += leaf_ratios(traced, links)
                 ratios["model"] += leaf_ratios(Forecast.of(plan).routes[0], links)
         exact = exact_ratio(flows, links)

@@ -2,16 +2,21 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from types import ModuleType
+from typing import Annotated, NoReturn
 
 import typer
 
 from scenarios import advice, runner
+from scenarios.folder import fresh_folder
+from scenarios.journal import REPORT
 from scenarios.output import terminal
 from scenarios.result import Result
 from scenarios.spec import loader
-from testbed.errors import HostError, RailbedError
+from scenarios.spec.scenario import Scenario
+from testbed.errors import HostError, InputError, RailbedError
 
 app = typer.Typer(
     help="Run real collectives over an emulated AI-cluster network, and see why one design wins.",
@@ -30,37 +35,116 @@ Overrides = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    typer.Option("--out", metavar="DIR", help="Write result.json, logs and flow tables here."),
+    typer.Option("--out", metavar="DIR", help="Write result.json and report.html here."),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier result in DIR.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the Result as JSON, and nothing else.")]
+VariantName = Annotated[
+    str | None, typer.Option("--variant", metavar="NAME", help="Which variant; the first if unset.")
+]
+Gpu = Annotated[str | None, typer.Argument(metavar="GPU", help="Such as s0g0.")]
+
+LIVE_PORT = 8787
 
 
-def _add_engine(name: str, engine: Callable[..., Result], summary: str) -> None:
-    @app.command(name, help=summary)
-    def command(
-        scenario: Source = loader.DEFAULT,
-        overrides: Overrides = None,
-        out: Out = None,
-        force: Force = False,
-        as_json: Json = False,
-    ) -> None:
-        progress = terminal.ProgressLines()
-        try:
-            loaded = loader.load(scenario, overrides or ())
-            status = engine(loaded, out=out, force=force, progress=progress).exit_status
-        finally:  # runs that finished are shown even if a later one did not
-            if progress.result and as_json:
-                sys.stdout.buffer.write(progress.result.to_json().encode())
-            elif progress.result and progress.result.runs:
-                terminal.show(progress.result)
-            if progress.result and out:
-                terminal.console(stderr=True).print(f"\nSaved in {out}", style="dim")
-        raise typer.Exit(status)
+def _conduct(
+    engine: Callable[..., Result], scenario: Scenario, out: Path | None, force: bool, as_json: bool
+) -> NoReturn:
+    progress = terminal.ProgressLines()
+    try:
+        status = engine(scenario, out=out, force=force, progress=progress).exit_status
+    finally:  # runs that finished are shown even if a later one did not
+        if progress.result and as_json:
+            sys.stdout.buffer.write(progress.result.to_json().encode())
+        elif progress.result and progress.result.runs:
+            terminal.show(progress.result)
+        if progress.result and out:
+            saved = f"Report: {out / REPORT}" if progress.result.runs else f"Saved in {out}"
+            terminal.console(stderr=True).print(f"\n{saved}", soft_wrap=True)
+    raise typer.Exit(status)
 
 
-_add_engine("run", runner.run, "Emulate a scenario on real packets. Needs root.")
-_add_engine("predict", runner.predict, "Run the flow-level model alone. Needs no root.")
+@app.command()
+def run(
+    scenario: Source = loader.DEFAULT,
+    overrides: Overrides = None,
+    out: Out = None,
+    force: Force = False,
+    as_json: Json = False,
+    pcap: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LINK", help="Capture a link's packets, as in leaf0-spine1."),
+    ] = None,
+    live: Annotated[bool, typer.Option("--live", help="Loop, and serve a page to watch.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Of that page.")] = LIVE_PORT,
+    variant: VariantName = None,
+) -> None:
+    """Emulate a scenario on real packets. Needs root."""
+    loaded = loader.load(scenario, overrides or ())
+    engine: Callable[..., Result] = partial(runner.run, pcap=pcap or ())
+    if live and pcap:
+        raise InputError("--pcap does not go with --live. In `railbed shell` there is tcpdump.")
+    if live:
+        engine = partial(_sessions().watch, variant=variant, port=port)
+    elif variant:
+        raise InputError("--variant goes with --live. Otherwise every variant runs.")
+    _conduct(engine, loaded, out or (None if as_json else fresh_folder(scenario)), force, as_json)
+
+
+@app.command()
+def predict(
+    scenario: Source = loader.DEFAULT,
+    overrides: Overrides = None,
+    out: Out = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Run the flow-level model alone. Needs no root."""
+    _conduct(runner.predict, loader.load(scenario, overrides or ()), out, force, as_json)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Folders of results.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where the page goes.")] = None,
+    export: Annotated[bool, typer.Option("--export", help="Also SVG, CSV and Perfetto.")] = False,
+) -> None:
+    """Build the report from a stored result, or set several side by side."""
+    from scenarios.report.writing import write_report
+
+    for path in write_report(folders, out, export=export):
+        terminal.console().print(str(path), soft_wrap=True)
+
+
+@app.command()
+def shell(
+    scenario: Source = loader.DEFAULT, overrides: Overrides = None, variant: VariantName = None
+) -> None:
+    """Bring the fabric up, and give Mininet's command line on it. Needs root."""
+    loaded = loader.load(scenario, overrides or ())
+    _sessions().open_shell(loaded, variant, terminal.ProgressLines())
+
+
+@app.command()
+def trace(
+    scenario: Source = loader.DEFAULT,
+    src: Gpu = None,
+    dst: Gpu = None,
+    overrides: Overrides = None,
+    variant: VariantName = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="The source port.")] = None,
+) -> None:
+    """Show a packet's real path from one GPU to another, with the rules it matches. Needs root."""
+    loaded, progress = loader.load(scenario, overrides or ()), terminal.ProgressLines()
+    for line in _sessions().trace(loaded, variant, progress, src=src, dst=dst, port=port):
+        terminal.console().print(line, soft_wrap=True)
+
+
+def _sessions() -> ModuleType:
+    runner.require_linux()
+    from scenarios.hands_on import sessions  # imports the emulator
+
+    return sessions
 
 
 @app.command("list")

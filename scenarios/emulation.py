@@ -1,14 +1,15 @@
 """Emulate each variant and seed, at a scale that this host can hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 
 from controllers.openflow.driver import OpenFlowDriver
 from scenarios import sizing
 from scenarios.forecast import Forecast
 from scenarios.journal import Journal, versions
+from scenarios.naming import find_link
 from scenarios.plan import Plan, first_plans, plans
 from scenarios.records import alone_too, measured_run
 from scenarios.result import Attempt, Fidelity
@@ -36,7 +37,7 @@ def refuse_what_cannot_run(scenario: Scenario) -> None:
         sizing.trial(sizing.scaled(Forecast.of(plan), rate_bps))
 
 
-def emulate(scenario: Scenario, journal: Journal) -> None:
+def emulate(scenario: Scenario, journal: Journal, pcap: Sequence[str]) -> None:
     """Variants that follow each other on the same fabric share it."""
     journal.describe(versions(["mininet", "os-ken", "scapy"]))
     # One rate serves all variants, so that their times compare. The hardest on the host sets it.
@@ -54,7 +55,18 @@ def emulate(scenario: Scenario, journal: Journal) -> None:
                 auto_bps = _calibrate(emulator, hardest, journal)
             for plan in sharing:
                 place = f"run {len(journal.result.runs) + 1} of {scenario.run_count}"
-                _measure(emulator, Forecast.of(plan), auto_bps, journal, place)
+                _measure(emulator, Forecast.of(plan), auto_bps, journal, place, pcap)
+
+
+@contextmanager
+def standing(plan: Plan, journal: Journal) -> Iterator[tuple[Emulator, float]]:
+    """The plan's fabric, up for somebody to use, and a NIC rate that this host can hold on it."""
+    with _fabric_up(*_bench(plan), journal, 1) as emulator:
+        rate_bps = plan.variant.emulation.link_rate
+        yield (
+            emulator,
+            rate_bps or _calibrate(emulator, sizing.undisturbed(Forecast.of(plan)), journal),
+        )
 
 
 def _bench(plan: Plan) -> tuple[Fabric, str]:
@@ -90,17 +102,23 @@ def _calibrate(emulator: Emulator, forecast: Forecast, journal: Journal) -> floa
 
 
 def _measure(
-    emulator: Emulator, real: Forecast, auto_bps: float, journal: Journal, place: str
+    emulator: Emulator,
+    real: Forecast,
+    auto_bps: float,
+    journal: Journal,
+    place: str,
+    pcap: Sequence[str],
 ) -> None:
     label, fixed_bps = real.plan.label, real.plan.variant.emulation.link_rate
     rates = [fixed_bps] if fixed_bps else [auto_bps / divisor for divisor in SLOWER]
     discarded: list[Attempt] = []
+    captures = [i for name in pcap if (i := find_link(real.plan.fabric, name)) is not None]
     for rate_bps in rates:
         forecast = sizing.scaled(real, rate_bps, sized_for_bps=rates[0])
         for remark in sizing.remarks(real, forecast):
             journal.warn(remark)
         journal.announce(f"Running {label}, with NICs at {format_rate(rate_bps)} ({place})")
-        seen, reasons = _observe(emulator, forecast)
+        seen, reasons = _observe(emulator, forecast, captures)
         wrong = [rank for each in seen for rank in each.wrong]
         # Wrong data is a finding, which a second try must not replace.
         if not reasons or wrong or rate_bps == rates[-1]:
@@ -118,14 +136,16 @@ def _measure(
         evidence=asdict(seen[0].evidence),
         discarded=discarded,
     )
-    journal.add(
-        measured_run(real.plan, forecast, seen, fidelity),
-        len(forecast.epochs) - 1,
-        seen[0].flow_tables,
-    )
+    journal.add(measured_run(real.plan, forecast, seen, fidelity), len(forecast.epochs) - 1)
+    tables = "\n".join(f"# {switch}\n{table}" for switch, table in seen[0].flow_tables.items())
+    journal.attach("flow-tables/*.txt", tables)
+    for link, packets in zip(captures, seen[0].captures, strict=True):
+        journal.attach("captures/*-{}-{}.pcap".format(*real.plan.fabric.links[link][:2]), packets)
 
 
-def _observe(emulator: Emulator, forecast: Forecast) -> tuple[list[Observation], list[str]]:
+def _observe(
+    emulator: Emulator, forecast: Forecast, captures: Sequence[int]
+) -> tuple[list[Observation], list[str]]:
     """All tenants together and then each job alone, and the objections to any of these runs."""
     parts = {"": forecast}
     if alone_too(forecast.plan):
@@ -134,6 +154,6 @@ def _observe(emulator: Emulator, forecast: Forecast) -> tuple[list[Observation],
     reasons: list[str] = []
     for prefix, part in parts.items():
         with part.naming_the_cut():
-            seen.append(emulator.measure(sizing.trial(part)))
+            seen.append(emulator.measure(replace(sizing.trial(part), captures=captures)))
         reasons += [prefix + reason for reason in objections(seen[-1].evidence)]
     return seen, reasons

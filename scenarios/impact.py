@@ -72,7 +72,7 @@ def _arrivals_by_receiver(
         numbers.setdefault(plan.schedule.flows[number].dst, []).append(number)
     curves = []
     for own in numbers.values():
-        times, _, sizes = arrivals[np.isin(arrivals[:, 1], own)].T
+        times, _, sizes, _ = arrivals[np.isin(arrivals[:, 1], own)].T
         curves.append((np.append(0, times), np.append(0, sizes.cumsum() / sizes.sum())))
     return curves
 

@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from scenarios import advice
+from scenarios.folder import make_folder, save
 from scenarios.result import Result, Run
 from scenarios.spec.scenario import Scenario
+from scenarios.stored import RESULT
 from testbed.errors import InputError
 
 Progress = Callable[[str, Result], None]
 """Told what is about to happen, with the Result so far."""
 
-RESULT = "result.json"
-OWN_FILES = ("logs/[0-9]*.log", "flow-tables/[0-9]*.txt")
+REPORT = "report.html"
+OWN_FILES = ("logs/[0-9]*.log", "flow-tables/[0-9]*.txt", "captures/[0-9]*.pcap", REPORT)
 
 
 class Journal:
@@ -39,6 +41,7 @@ class Journal:
                 "system": f"{platform.system()} {platform.release()}",
                 "cpus": os.cpu_count() or 1,
             },
+            arguments=list(scenario._arguments),
             warnings=advice.warnings(scenario),
         )
 
@@ -47,7 +50,7 @@ class Journal:
         if (folder := self._folder) is None:
             return
         try:
-            _make_folder(folder)
+            make_folder(folder)
             if force:
                 for stale in [path for pattern in OWN_FILES for path in folder.glob(pattern)]:
                     stale.unlink()
@@ -78,7 +81,7 @@ class Journal:
     def describe(self, environment: Mapping[str, str]) -> None:
         self.update(environment={**self.result.environment, **environment})
 
-    def add(self, run: Run, changes: int, flow_tables: Mapping[str, str] | None = None) -> None:
+    def add(self, run: Run, changes: int) -> None:
         """`changes` is how often the links were meant to change during the run."""
         self.update(runs=[*self.result.runs, run])
         if len(run.failures) < changes:
@@ -86,32 +89,27 @@ class Journal:
                 f"{run.variant} ended before some of its failures were due. Durations count at the "
                 "scenario's own rate and size; a share, such as 30%, is of the ideal time."
             )
-        if flow_tables:
-            name = re.sub(r"[^A-Za-z0-9_-]+", "_", run.variant)
-            self.save(
-                f"flow-tables/{len(self.result.runs)}-{name}-seed{run.seed}.txt",
-                "\n".join(f"# {switch}\n{table}" for switch, table in flow_tables.items()),
-            )
+
+    def attach(self, pattern: str, content: str | bytes) -> None:
+        """Save a file of the latest run, whose label goes in place of the * in `pattern`."""
+        run = self.result.runs[-1]
+        name = re.sub(r"[^A-Za-z0-9_-]+", "_", run.variant)
+        self.save(pattern.replace("*", f"{len(self.result.runs)}-{name}-seed{run.seed}"), content)
 
     def finish(self) -> None:
         runs = self.result.runs
         checks = [check for item in self._scenario.expect for check in item.evaluate(runs)]
         self.update(complete=True, expectations=checks)
 
-    def save(self, name: str, text: str) -> None:
-        """Replace a file in one step, so that a kill never leaves half of it."""
-        if self._folder is None:
-            return
-        path = self._folder / name
-        draft = path.with_name(f".{path.name}.draft")
-        try:
-            _make_folder(path.parent)
-            draft.unlink(missing_ok=True)
-            draft.write_text(text, encoding="utf-8")
-            _give_to_user(draft)
-            draft.replace(path)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    def save(self, name: str, content: str | bytes) -> None:
+        if self._folder:
+            save(self._folder / name, content)
+
+    def write_report(self) -> None:
+        if self._folder and self.result.runs:
+            from scenarios.report.page import Report
+
+            self.save(REPORT, Report({"": self.result}).html())
 
 
 def versions(packages: Iterable[str]) -> dict[str, str]:
@@ -120,17 +118,3 @@ def versions(packages: Iterable[str]) -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             found[package.replace("-", "_")] = metadata.version(package)
     return found
-
-
-def _make_folder(folder: Path) -> None:
-    new = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
-    for path in new:
-        _give_to_user(path)
-
-
-def _give_to_user(path: Path) -> None:
-    """Under sudo, results belong to whoever called it."""
-    if "SUDO_UID" in os.environ:
-        with suppress(PermissionError):  # shared folders of a VM have one fixed owner
-            os.lchown(path, int(os.environ["SUDO_UID"]), int(os.environ.get("SUDO_GID", -1)))

@@ -20,6 +20,8 @@ class Plan:
     variant: Variant
     fabric: Fabric
     schedule: Schedule
+    switch_seed: int | None = None
+    """Set if the switches were seeded anew under the same flows."""
 
     @classmethod
     def of(cls, name: str, variant: Variant, seed: int, size_bytes: int) -> "Plan":
@@ -34,15 +36,17 @@ class Plan:
         return self.schedule.jobs[0]
 
     @property
+    def seed(self) -> int:
+        return self.schedule.seed if self.switch_seed is None else self.switch_seed
+
+    @property
     def label(self) -> str:
         size = f", {format_size(self.job.size_bytes)}" if self.variant.workload.sizes else ""
-        return f"{self.name}, seed {self.schedule.seed}{size}"
+        return f"{self.name}, seed {self.seed}{size}"
 
     @property
     def routing(self) -> PolicyRouting:
-        situation = Situation(
-            fabric=self.fabric, seed=self.schedule.seed, flows=self.schedule.flows
-        )
+        situation = Situation(fabric=self.fabric, seed=self.seed, flows=self.schedule.flows)
         return PolicyRouting(self.variant.routing, situation)
 
     def scaled(self, rate_bps: float, sizes: Mapping[str, int]) -> "Plan":

@@ -1,16 +1,19 @@
 """Write down a prediction or an observation as a Run."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from statistics import fmean
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
+from scenarios import history
 from scenarios.forecast import Forecast
+from scenarios.history import Table
 from scenarios.impact import measured_impacts, predicted_impacts
 from scenarios.plan import Plan
-from scenarios.result import Fidelity, FlowPaths, Impact, LinkLoad, Projection, Run, Tenant
-from testbed.fabric.graph import Fabric, Route
+from scenarios.result import Fidelity, History, Impact, Projection, Run, Span, Tenant
+from scenarios.traffic import Traffic
+from testbed.fabric.graph import Route
 
 if TYPE_CHECKING:  # the model must work where the emulator cannot be imported
     from testbed.emulator.trial import Observation
@@ -26,10 +29,12 @@ class _Outcome:
     lone_stream_rates_bps: Sequence[float]
     predicted_s: float
     routes: Sequence[Sequence[Route]]
-    link_counters: Sequence[tuple[int, int, int]]
-    """Bytes, drops and the peak of the queue."""
+    link_counters: Table
+    """A row for each link: bytes, drops and the peak of the queue."""
     impacts: list[Impact]
     fidelity: Fidelity
+    history: History | None
+    timeline: dict[str, list[Span]] = field(default_factory=dict)
     wrong: int = 0
 
 
@@ -55,18 +60,30 @@ def predicted_run(forecast: Forecast) -> Run:
         ],
         predicted_s=prediction.job_times_s[0],
         routes=forecast.routes,
-        link_counters=[(round(count), 0, 0) for count in prediction.link_bytes],
+        link_counters=np.outer(prediction.link_bytes, (1, 0, 0)),
+        history=history.predicted(plan.fabric, prediction),
         impacts=predicted_impacts(forecast, prediction),
         fidelity=Fidelity(verdict="predicted"),
     )
     return _run(plan, forecast, outcome)
 
 
+def judged(seen: "Observation") -> Fidelity:
+    from testbed.emulator.fidelity import objections
+
+    reasons = objections(seen.evidence)
+    verdict: Literal["invalid", "valid"] = "invalid" if reasons else "valid"
+    return Fidelity(verdict=verdict, reasons=reasons, evidence=asdict(seen.evidence))
+
+
 def measured_run(
     real: Plan, forecast: Forecast, observations: Sequence["Observation"], fidelity: Fidelity
 ) -> Run:
     """`observations` holds that of all tenants together, and then any of each job alone."""
+    from testbed.emulator.counters import DROPS, QUEUE, SENT
+
     seen, *lone = observations
+    totals, peaks = seen.samples[-1] - seen.samples[0], seen.samples.max(axis=0)
     outcome = _Outcome(
         times_s=seen.job_times_s,
         lone_times_s=[each.job_times_s[0] for each in lone],
@@ -74,9 +91,9 @@ def measured_run(
         lone_stream_rates_bps=seen.lone_stream_rates_bps,
         predicted_s=forecast.predict(seen.routes).job_times_s[0],
         routes=seen.routes,
-        link_counters=list(
-            zip(seen.link_bytes, seen.link_drops, seen.peak_queue_bytes, strict=True)
-        ),
+        link_counters=np.column_stack([totals[:, SENT], totals[:, DROPS], peaks[:, QUEUE]]),
+        history=history.measured(forecast.plan.fabric, seen),
+        timeline=history.timeline(forecast.plan, seen.arrivals, seen.job_times_s[0]),
         impacts=measured_impacts(forecast, seen),
         fidelity=fidelity,
         wrong=sum(sum(each.wrong.values()) for each in observations),
@@ -96,11 +113,12 @@ def _run(real: Plan, forecast: Forecast, outcome: _Outcome) -> Run:
     )
     # The paths that held when the job ended.
     final = max(e for e, epoch in enumerate(forecast.epochs) if epoch.start_s < time_s)
-    flows = _flows(plan, outcome.routes[final])
-    links = _links(plan.fabric, outcome.link_counters, forecast.epochs[final].speeds)
+    traffic = Traffic(
+        plan, outcome.routes[final], outcome.link_counters, forecast.epochs[final].speeds
+    )
     return Run(
         variant=plan.name,
-        seed=plan.schedule.seed,
+        seed=plan.seed,
         ranks=len(plan.job.ranks),
         groups=len(plan.job.collectives),
         link_rate_bps=plan.fabric.nic_rate_bps,
@@ -113,12 +131,16 @@ def _run(real: Plan, forecast: Forecast, outcome: _Outcome) -> Run:
         wrong=outcome.wrong,
         fidelity=outcome.fidelity,
         projected=None if outcome.fidelity.verdict == "invalid" else projected,
-        imbalance=_imbalance(plan.fabric, links),
-        hops=_hops([flow for flow in flows if flow.tenant == plan.job.name]),
+        imbalance=traffic.imbalance,
+        hops=traffic.hops,
         failures=outcome.impacts,
         tenants=_tenants(plan, outcome),
-        links=links,
-        flows=flows,
+        uplink_share=traffic.uplink_share,
+        link_summary=traffic.summary(forecast.ideal_s),
+        links=traffic.links,
+        flows=traffic.flows,
+        history=outcome.history,
+        timeline=outcome.timeline,
     )
 
 
@@ -148,54 +170,3 @@ def _tenants(plan: Plan, outcome: _Outcome) -> list[Tenant]:
         )
         for stream, shared_bps, lone_bps in streams
     ]
-
-
-def _flows(plan: Plan, routes: Sequence[Route]) -> list[FlowPaths]:
-    return [
-        FlowPaths(
-            tenant=flow.tenant,
-            src=flow.src,
-            dst=flow.dst,
-            src_port=flow.src_port,
-            bytes=round(flow.size_bytes),
-            paths=[plan.fabric.nodes_on(path) for path in route],
-        )
-        for flow, route in zip(plan.schedule.flows, routes, strict=True)
-        if not plan.fabric.same_server(flow.src, flow.dst)
-    ]
-
-
-def _hops(flows: Sequence[FlowPaths]) -> float | None:
-    weights: Counter[float] = Counter()
-    for flow in flows:
-        if flow.paths:
-            weights[fmean(len(path) - 2 for path in flow.paths)] += max(1, flow.bytes)
-    return fmean(weights.keys(), list(weights.values())) if weights else None
-
-
-def _links(
-    fabric: Fabric, counters: Sequence[tuple[int, int, int]], speeds: Mapping[int, float]
-) -> list[LinkLoad]:
-    return [
-        LinkLoad(
-            src=link.src,
-            dst=link.dst,
-            kind=link.kind,
-            rate_bps=link.rate_bps,
-            bytes=sent,
-            drops=drops,
-            peak_queue_bytes=peak,
-            speed=speeds.get(i, 1),
-        )
-        for i, (link, (sent, drops, peak)) in enumerate(zip(fabric.links, counters, strict=True))
-    ]
-
-
-def _imbalance(fabric: Fabric, links: Sequence[LinkLoad]) -> float | None:
-    """The worst max-mean ratio among the uplinks of one leaf, in either direction."""
-    bundles = [
-        [links[i ^ direction].bytes for i in fabric.links_from(leaf, "uplink")]
-        for leaf in fabric.subnets
-        for direction in (0, 1)
-    ]
-    return max((max(b) * len(b) / sum(b) for b in bundles if any(b)), default=None)

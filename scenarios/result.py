@@ -1,7 +1,8 @@
 """The Result of a run or a prediction, format 1. docs/results.md describes each field."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -27,8 +28,59 @@ class LinkLoad(Record):
     """The share of its rate that a failure left it when the job ended."""
 
     @property
-    def busy_s(self) -> float:
-        return 8 * self.bytes / self.rate_bps
+    def work_s(self) -> float:
+        """How long its bytes take, at the rate that it was left with."""
+        return 8 * self.bytes / self.rate_bps / (self.speed or 1)
+
+
+LOAD_STEPS = (0, 0.6, 1.05, 1.6, 2.5)
+"""Where each class of load ends. A link's load is its work over the job's ideal time."""
+
+
+def load_class(load: float) -> int:
+    return bisect_left(LOAD_STEPS, load)
+
+
+class LinkSummary(Record):
+    """All the links of one kind."""
+
+    kind: str
+    count: int
+    bytes: int
+    drops: int
+    most_load: float
+    by_load: list[int]
+    """How many are in each class of load."""
+
+
+class LinkHistory(Record):
+    """For each step: the share of its rate that a link carried, and its longest queue."""
+
+    src: str = Field(validation_alias="from", serialization_alias="from")
+    dst: str = Field(validation_alias="to", serialization_alias="to")
+    load: list[float]
+    queue_bytes: list[int] | None
+
+
+class History(Record):
+    step_s: float
+    mean_load: dict[str, list[float]]
+    """Over the links of each kind that carried anything."""
+    links: list[LinkHistory]
+
+
+class Span(NamedTuple):
+    """What a rank did for a while. One that waits names the flow that held it up."""
+
+    start_s: float
+    end_s: float
+    state: str = "sending"
+    src: str = ""
+    dst: str = ""
+
+    @property
+    def words(self) -> str:
+        return f"{self.state} for {self.src}→{self.dst}" if self.src else self.state
 
 
 class FlowPaths(Record):
@@ -112,8 +164,18 @@ class Run(Record):
     """Switches that a byte crosses between servers, on average. None if none does."""
     failures: list[Impact]
     tenants: list[Tenant]
+    uplink_share: float
+    """How much of the workload's traffic between servers leaves its leaf."""
+    link_summary: list[LinkSummary]
     links: list[LinkLoad]
     flows: list[FlowPaths]
+    history: History | None = None
+    timeline: dict[str, list[Span]] = {}
+
+    @property
+    def lists_all_links(self) -> bool:
+        """Of a very large fabric, `links` and `flows` hold only what lies around the worst spot."""
+        return len(self.links) == sum(kind.count for kind in self.link_summary)
 
     @property
     def usable(self) -> bool:
@@ -156,6 +218,8 @@ class Result(Record):
     engine: Literal["emulator", "model"]
     scenario: dict[str, Any]
     environment: dict[str, str | int]
+    arguments: list[str] = []
+    """Those of the command that loads the scenario, if it came from the library or a file."""
     complete: bool = False
     error: str | None = None
     warnings: list[str] = []
@@ -173,8 +237,8 @@ class Result(Record):
 
     def keys_of(self, variant: str) -> dict[str, Any]:
         """The scenario's keys as they stand in one variant."""
-        return merged(self.scenario, self.scenario["compare"].get(variant, {}))
+        return merged(self.scenario, self.scenario.get("compare", {}).get(variant, {}))
 
     def to_json(self) -> str:
         """The text of result.json."""
-        return self.model_dump_json(indent=1) + "\n"
+        return self.model_dump_json() + "\n"

@@ -10,10 +10,43 @@ settings.register_profile("railbed", deadline=None, database=None, max_examples=
 settings.load_profile("railbed")
 
 
-def pytest_runtest_setup(item):
-    if not item.get_closest_marker("emulation"):
-        return
-    missing = [program for program in PACKAGE_OF if not shutil.which(program)]
-    if os.geteuid() != 0 or missing:
+def need(*programs, root=False):
+    missing = [program for program in programs if not shutil.which(program)]
+    if missing or (root and os.geteuid() != 0):
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(f"needs {', '.join(missing) or 'root'}; run sudo scripts/test")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("emulation"):
+        need(*PACKAGE_OF, "ping", "tcpdump", root=True)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    need("chromium")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page. The test fails if it logs an error or asks any other place for anything."""
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    faults = []
+
+    def open_page(address):
+        page = context.new_page()
+        own = ("data:", "blob:", address.partition("?")[0])
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: message.type == "error" and faults.append(message))
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request))
+        page.goto(address)
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []

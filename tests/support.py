@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from controllers.policies import PolicyRouting
@@ -14,6 +15,11 @@ from testbed.workload.schedule import Job, Schedule
 ROOT = Path(__file__).resolve().parents[1]
 ALGORITHMS = [(kind, name) for kind, own in COLLECTIVES.items() for name in own]
 INTERLEAVED = [0, 4, 1, 5, 2, 6, 3, 7]
+FREE_POINT = """path => [10, 8, 12, 6, 14, 4, 16]
+    .map(n => path.getPointAtLength(n / 20 * path.getTotalLength()))
+    .map(point => point.matrixTransform(path.getScreenCTM()))
+    .map(({x, y}) => [x, y])
+    .find(at => document.elementFromPoint(...at) === path)"""
 RAILBED = [sys.executable, "-m", "scenarios"]
 
 
@@ -54,12 +60,41 @@ def small(**keys):
     } | keys
 
 
+def click_cable(page, a, b, within="body"):
+    """With the mouse, at a point where no other cable lies over it."""
+    cable = page.locator(f'{within} .target[data-a="{a}"][data-b="{b}"]')
+    cable.scroll_into_view_if_needed()
+    page.mouse.click(*cable.evaluate(FREE_POINT))
+
+
 def sets(*assignments):
     return [word for assignment in assignments for word in ("--set", assignment)]
 
 
-def railbed(*arguments, wrapper=(), **options):
+def railbed(*arguments, wrapper=(), cwd=ROOT, **options):
     command = [*wrapper, *RAILBED, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=170, cwd=ROOT, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=170, cwd=cwd, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def processes():
+    """Each live process, as (pid, parent, network namespace, command line)."""
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            parent = int((folder / "stat").read_text().rpartition(")")[2].split()[1])
+            yield (
+                int(folder.name),
+                parent,
+                (folder / "ns/net").readlink(),
+                (folder / "cmdline").read_text(),
+            )
+
+
+def family(root):
+    """The command line of a process and of each of its descendants."""
+    found = {root: ""}
+    for pid, parent, _, command in processes():
+        if parent in found:
+            found[pid] = command
+    return found

@@ -25,7 +25,7 @@ class OpenFlowDriver:
         )
         self._app.call("check", timeout_s=TIMEOUT_S)
         # A switch that is refused waits a whole second before it tries again.
-        wait_until(lambda: is_listening(self._app.pid, PORT), "the controller to listen")
+        wait_until(lambda: is_listening(PORT), "the controller to listen")
         command = ["ovs-vsctl"]
         for switch in datapath_ids:
             command += ["--", "set-controller", switch, f"tcp:127.0.0.1:{PORT}"]

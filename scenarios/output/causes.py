@@ -58,18 +58,14 @@ def _handicap(run: Run) -> str:
     return f"with {listed(states, MOST_NAMED)}, " if states else ""
 
 
-def _work_s(link: LinkLoad) -> float:
-    return link.busy_s / (link.speed or 1)
-
-
 def _busiest_link(run: Run, seed: str) -> str:
     own = {end for flow in run.flows if flow.tenant == MAIN for end in (flow.src, flow.dst)}
     if not own:
         return "the job stays inside its servers, so it uses NVLink alone."
     edges = [link for link in run.links if link.kind != "uplink" and {link.src, link.dst} & own]
-    edge = max(edges, key=_work_s)
+    edge = max(edges, key=lambda link: link.work_s)
     limit = "NVLink" if edge.kind == "nvlink" else "the NICs"
-    if sum(_work_s(other) * (1 + NOISE) >= _work_s(edge) for other in edges) == 1:
+    if sum(other.work_s * (1 + NOISE) >= edge.work_s for other in edges) == 1:
         limit = f"{edge.src}→{edge.dst}"
     used = {hop for flow in run.flows if flow.tenant == MAIN for hop in _hops(flow)}
     uplinks = [link for link in run.links if link.kind == "uplink" and (link.src, link.dst) in used]
@@ -78,15 +74,15 @@ def _busiest_link(run: Run, seed: str) -> str:
             "every flow between servers turned at its own leaf. None reached a spine, so routing "
             f"had nothing to choose, and {limit} set the pace."
         )
-    link = max(uplinks, key=_work_s)
-    if _work_s(link) <= _work_s(edge) * (1 + NOISE) or run.time_s <= run.ideal_s * (1 + NOISE):
+    link = max(uplinks, key=lambda link: link.work_s)
+    if link.work_s <= edge.work_s * (1 + NOISE) or run.time_s <= run.ideal_s * (1 + NOISE):
         return f"no uplink was asked for more than it can carry, so {limit} set the pace."
     flows = [flow for flow in run.flows if (link.src, link.dst) in _hops(flow)]
     names = listed(map(_named, flows), MOST_NAMED)
     who = f"{len(flows)} flows ({names}) met on" if flows[1:] else f"{names} crossed"
     return (
         f"{seed}{who} {link.src}→{link.dst}{_why_loaded(run, link)}. That link had "
-        f"{_work_s(link) / _work_s(edge):.1f} times the work of "
+        f"{link.work_s / edge.work_s:.1f} times the work of "
         f"{'an NVLink' if edge.kind == 'nvlink' else 'a NIC'}, and a collective waits for its "
         "slowest flow."
     )

@@ -1,7 +1,8 @@
 """Say in plain sentences what a Result shows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, harmonic_mean
+from typing import Any
 
 from scenarios.output.causes import NOISE, explain
 from scenarios.result import Result, Run, by_variant
@@ -12,27 +13,38 @@ LONG_QUEUE_BYTES = 600_000  # about five windows: more than collisions of single
 
 
 def findings(result: Result) -> list[str]:
-    """The first is the headline."""
     usable = by_variant(run for run in result.runs if run.usable)
     causes: dict[str, list[str]] = {}
     for name, runs in usable.items():
         causes.setdefault(explain(runs), []).append(name)
-    # Bandwidths of different collectives do not compare.
+    return [
+        *rankings({name: (result.keys_of(name), runs) for name, runs in usable.items()}),
+        *(f"{listed(names)}: {cause}" for cause, names in causes.items()),
+        *remarks(result),
+    ]
+
+
+def remarks(result: Result) -> list[str]:
+    """What else sets the variants apart, and which runs are left out."""
+    usable = by_variant(run for run in result.runs if run.usable)
+    return [*_hops(usable), *_queues(usable), *_invalid_runs(result.runs)]
+
+
+def rankings(variants: Mapping[str, tuple[Mapping[str, Any], list[Run]]]) -> list[str]:
+    """From each variant's keys and usable runs. Different collectives are ranked apart."""
+    predicted = {n for n, (_, runs) in variants.items() if runs[0].fidelity.verdict == "predicted"}
+    mixed = len(predicted) < len(variants)
     contests: dict[str, dict[str, list[Run]]] = {}
-    for name, runs in usable.items():
-        contests.setdefault(result.keys_of(name)["workload"]["kind"], {})[name] = runs
-    rankings: list[str] = []
-    for kind, rivals in contests.items():
-        lead = "the model predicts that " if result.engine == "model" else ""
-        rankings += _ranking(
+    for name, (keys, runs) in variants.items():
+        label = f"{name} (predicted)" if mixed and name in predicted else name
+        contests.setdefault(keys["workload"]["kind"], {})[label] = runs
+    lead = "" if mixed else "the model predicts that "
+    return [
+        sentence
+        for kind, rivals in contests.items()
+        for sentence in _ranking(
             rivals, f"For {kind}, {lead}" if len(contests) > 1 else lead.capitalize()
         )
-    return [
-        *rankings,
-        *(f"{listed(names)}: {cause}" for cause, names in causes.items()),
-        *_hops(usable),
-        *_queues(usable),
-        *_invalid_runs(result.runs),
     ]
 
 

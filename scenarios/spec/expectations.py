@@ -23,12 +23,6 @@ class Metric:
     show: Callable[[float], str] = "{:.3g}".format
 
 
-def _uplink_share(run: Run) -> float:
-    own = [flow for flow in run.flows if flow.tenant == run.flows[0].tenant and flow.paths]
-    crossing = sum(flow.bytes for flow in own if len(flow.paths[0]) > 3)
-    return crossing / max(1, sum(flow.bytes for flow in own))
-
-
 def _peak_queue(run: Run) -> float | None:
     return None if run.fidelity.verdict == "predicted" else run.fullest_port.peak_queue_bytes
 
@@ -48,7 +42,7 @@ METRICS = {
     ),
     "share_of_ideal": Metric(lambda run: run.ideal_s / run.time_s, show="{:.1%}".format),
     "imbalance": Metric(lambda run: run.imbalance or 1),
-    "uplink_share": Metric(_uplink_share, show="{:.1%}".format),
+    "uplink_share": Metric(lambda run: run.uplink_share, show="{:.1%}".format),
     "hops": Metric(lambda run: run.hops or 0),
     "peak_queue": Metric(_peak_queue, units.parse_size, units.format_size),
     "bandwidth_kept": Metric(_bandwidth_kept, show="{:.1%}".format),

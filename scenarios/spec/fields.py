@@ -41,12 +41,12 @@ def inside(*path: str | int) -> Iterator[None]:
         raise KeyProblem((*path, *problem.path), str(problem)) from None
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], shown: int = 16) -> str:
     """The end of a message about a name that is not among the known ones."""
     names = list(known)
-    listed = ", ".join(names[:16]) + (", ..." if names[16:] else "")
+    listed = f" (of: {', '.join(names[:shown])}{', ...' if names[shown:] else ''})" if shown else ""
     nearest = get_close_matches(word[:80], names, n=1, cutoff=0)
-    return f"the nearest is {nearest[0]!r} (of: {listed})" if nearest else "there are none"
+    return f"the nearest is {nearest[0]!r}{listed}" if nearest else "there are none"
 
 
 class Section(BaseModel):

@@ -13,6 +13,7 @@ from scenarios.spec import consistency
 from scenarios.spec.document import Document, KeyPath, dotted, read_file, read_mapping
 from scenarios.spec.fields import KeyProblem, suggest
 from scenarios.spec.scenario import Scenario, is_policy_file
+from scenarios.stored import RESULT, read_result
 from testbed.errors import InputError
 
 LIBRARY = Path(__file__).parents[1] / "library"
@@ -42,8 +43,8 @@ def load(source: Source = DEFAULT, overrides: Iterable[str] = ()) -> Scenario:
 
     Raises InputError, which names the file, line and key, if any variant could not run.
     """
-    document = read_mapping(source) if isinstance(source, Mapping) else read_file(_find(source))
-    assignments = [overrides] if isinstance(overrides, str) else overrides
+    document = _read(source)
+    assignments = [overrides] if isinstance(overrides, str) else list(overrides)
     overridden = [document.override(assignment) for assignment in assignments]
     _anchor_policy_files(document)
     with _explained(document):
@@ -60,7 +61,16 @@ def load(source: Source = DEFAULT, overrides: Iterable[str] = ()) -> Scenario:
         if scenario.compare
         and all(("compare", name, *path) in document.origins for name in scenario.compare)
     )
+    if not isinstance(source, Mapping):
+        scenario._arguments = (str(source), *(word for a in assignments for word in ("--set", a)))
     return scenario
+
+
+def _read(source: Source) -> Document:
+    if isinstance(source, Mapping):
+        return read_mapping(source)
+    path = _find(source)
+    return read_mapping(read_result(path).scenario) if path.name == RESULT else read_file(path)
 
 
 def _anchor_policy_files(document: Document) -> None:

@@ -98,6 +98,8 @@ class Scenario(Variant):
     expect: tuple[Expectation, ...] = ()
     _remarks: tuple[str, ...] = PrivateAttr(())
     """Warnings about how it was loaded, which its keys cannot show."""
+    _arguments: tuple[str, ...] = PrivateAttr(())
+    """How the command line would load it."""
 
     @field_validator("compare")
     @classmethod

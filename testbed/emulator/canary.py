@@ -3,12 +3,10 @@
 import socket
 import struct
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 
 from testbed.emulator import wire
-from testbed.emulator.ovs import SO_RCVBUFFORCE
-from testbed.emulator.sandbox import network_of
+from testbed.emulator.sandbox import network_of, widen_receive_buffer
 from testbed.fabric.graph import Gpu
 
 SO_TIMESTAMPNS = 35
@@ -19,14 +17,14 @@ TIMESPEC = struct.Struct("@ll")
 class Canary:
     """A frame of data waits for the host's CPU as long as the canary beside it does."""
 
-    def __init__(self, src: Gpu, dst: Gpu, pids: Mapping[str, int]) -> None:
-        with network_of(pids[src.name]):
+    def __init__(self, src: Gpu, dst: Gpu) -> None:
+        with network_of(src.name):
             self._sender = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        with network_of(pids[dst.name]):
+        with network_of(dst.name):
             self._receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         # The kernel stamps each arrival, so they can all be read after the run.
         self._receiver.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
-        self._receiver.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 2**26)
+        widen_receive_buffer(self._receiver, 2**26)
         self._receiver.setblocking(False)
         self._receiver.bind((wire.address_from(src, dst), 0))
 

@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
+from multiprocessing.reduction import recv_handle, send_handle
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -32,7 +33,7 @@ class Child:
         with theirs:
             self._process = subprocess.Popen(
                 [*wrapper, *serve],
-                stdin=subprocess.PIPE,  # never written: the child exits when it closes
+                stdin=subprocess.PIPE,  # the child exits when it closes
                 stdout=sys.__stderr__,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the parent to act on
@@ -65,6 +66,17 @@ class Child:
         self.send(method, *args)
         return self.receive(timeout_s)
 
+    def lend_terminal(self) -> None:
+        """Hand our standard input and output to a call that starts with `borrow_terminal()`."""
+        for fd in (0, 1):
+            send_handle(self._channel, fd, self.pid)
+
+    def interrupt(self) -> None:
+        """Pass Ctrl-C on. A signal from here would reach the child's daemons too."""
+        assert self._process.stdin
+        with suppress(OSError):
+            os.write(self._process.stdin.fileno(), b"!")
+
     def close(self) -> None:
         try:
             self._process.communicate(timeout=EXIT_TIMEOUT_S)
@@ -85,8 +97,16 @@ def died(title: str, status: int) -> JobError:
     return JobError(f"The {title} died ({how}).")
 
 
+def borrow_terminal() -> None:
+    """In a child: take over the parent's standard input and output."""
+    with Connection(os.dup(int(sys.argv[1]))) as channel:
+        for fd in (0, 1):
+            os.dup2(lent := recv_handle(channel), fd)
+            os.close(lent)
+
+
 def _serve(channel: Connection) -> NoReturn:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_follow_parent, args=[os.dup(0)], daemon=True).start()
     served = None
     reply: object
     with suppress(EOFError, OSError):
@@ -107,8 +127,9 @@ def _serve(channel: Connection) -> NoReturn:
     os._exit(0)
 
 
-def _exit_with_parent() -> NoReturn:
-    os.read(0, 1)
+def _follow_parent(lifeline: int) -> NoReturn:
+    while os.read(lifeline, 1):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
     os._exit(0)  # not sys.exit: os-ken leaves threads that would keep the process alive
 
 

@@ -83,6 +83,6 @@ def wait_until(condition: Callable[[], bool], what: str, timeout_s: float = TIME
         time.sleep(0.005)
 
 
-def is_listening(pid: int, port: int) -> bool:
-    """Whether a TCP port is open in the network namespace of a process."""
-    return f":{port:04X} 00000000:0000 0A" in Path(f"/proc/{pid}/net/tcp").read_text()
+def is_listening(port: int) -> bool:
+    """Whether a TCP port is open in this thread's network namespace."""
+    return f":{port:04X} 00000000:0000 0A" in Path("/proc/thread-self/net/tcp").read_text()

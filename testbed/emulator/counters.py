@@ -8,7 +8,7 @@ import os
 import socket
 import struct
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,11 +36,11 @@ REQUEST = struct.pack("=IHH", MESSAGE.size + QDISC.size, RTM_GETQDISC, DUMP_REQU
 
 
 class Counters:
-    def __init__(self, fabric: Fabric, pids: Mapping[str, int]) -> None:
+    def __init__(self, fabric: Fabric) -> None:
         self._links = len(fabric.links)
         self._sources: list[tuple[socket.socket, dict[int, int]]] = []
-        for pid, indexes in by_namespace(fabric, pids, range(self._links)).items():
-            with network_of(pid):
+        for namespace, indexes in by_namespace(fabric, range(self._links)).items():
+            with network_of(namespace):
                 netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
                 names = {wire.interface(fabric, fabric.links[i]): i for i in indexes}
                 link_of = {socket.if_nametoindex(name): i for name, i in names.items()}

@@ -1,8 +1,11 @@
 """The emulator, as seen from outside its sandbox."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from testbed.emulator import sandbox
 from testbed.emulator.trial import Observation, Trial
@@ -57,9 +60,17 @@ class Emulator:
     def __exit__(self, *exception: object) -> None:
         self._lab.close()
 
-    def trace(self, routing: Routing, packets: Sequence[Packet]) -> list[Route]:
-        """Install the rules, and find the path that the switches give each packet."""
-        return list(self._lab.call("trace", routing, packets, timeout_s=SET_UP_TIMEOUT_S))
+    def set_up(self, trial: Trial) -> list[Route]:
+        """Give links and switches the trial's first state, even in mid-run. Probe its flows."""
+        return list(self._lab.call("set_up", trial, timeout_s=SET_UP_TIMEOUT_S))
+
+    def trace(self, packets: Sequence[Packet], tags: int = 1) -> list[Route]:
+        """The paths that the switches now give each packet."""
+        return list(self._lab.call("trace", packets, tags, timeout_s=SET_UP_TIMEOUT_S))
+
+    def explain(self, packet: Packet, link: int) -> str:
+        """What the switch at the end of a link says it does with a packet that comes by it."""
+        return str(self._lab.call("explain", packet, link, timeout_s=SET_UP_TIMEOUT_S))
 
     def shortest_time_s(self, trial: Trial) -> float:
         """How long a trial without failures or streams takes when only the host limits it."""
@@ -68,6 +79,32 @@ class Emulator:
     def measure(self, trial: Trial) -> Observation:
         observation: Observation = self._lab.call("measure", trial, timeout_s=RUN_TIMEOUT_S)
         return observation
+
+    def begin(self, trial: Trial) -> NDArray[np.float64]:
+        """Start to measure, and return the first reading of the counters. Then call `follow`."""
+        return np.asarray(self._lab.call("begin", trial, timeout_s=SET_UP_TIMEOUT_S))
+
+    def follow(self, seconds: float) -> NDArray[np.float64] | Observation:
+        """A reading that much later, or the Observation if the run ends first."""
+        later = self._lab.call("follow", seconds, timeout_s=SET_UP_TIMEOUT_S)
+        return later if isinstance(later, Observation) else np.asarray(later)
+
+    def console(self, verbs: dict[str, str]) -> Iterator[str]:
+        """Give our terminal to Mininet's command line. Yield each line that starts with a verb."""
+        self._lab.send("open_console")
+        self._lab.lend_terminal()
+        self._lab.receive(SET_UP_TIMEOUT_S)
+        while True:
+            self._lab.send("console", verbs)
+            answered = False
+            while not answered:
+                try:
+                    answered = self._lab.answered(RUN_TIMEOUT_S)
+                except KeyboardInterrupt:
+                    self._lab.interrupt()
+            if (line := self._lab.receive(0)) is None:
+                return
+            yield line
 
     def logs(self) -> dict[str, str]:
         """The daemons' logs by file name, or none if the sandbox is past answering."""

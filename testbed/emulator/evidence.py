@@ -13,7 +13,7 @@ from testbed.fabric.graph import Fabric, Route
 
 
 def job_times_s(trial: Trial, recording: Recording) -> list[float]:
-    times, flows, _ = recording.timing.arrivals.T
+    times, flows, *_ = recording.timing.arrivals.T
     tenants = np.array([flow.tenant for flow in trial.schedule.flows])[flows.astype(int)]
     return [float(times[tenants == job.name].max()) for job in trial.schedule.jobs]
 

@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from testbed.emulator import wire
@@ -15,16 +15,19 @@ SOURCE_PORT, PORT = 9000, 5201
 FRAMES = 100  # enough that the shaper's burst adds only 3%
 
 
+def long_enough_s(rate_bps: float) -> int:
+    return max(1, round(FRAMES * wire.frame_time_s(rate_bps)))
+
+
 class Iperf:
     """Each stream has the 5-tuple of a given packet, so that a probe can find its path."""
 
-    def __init__(self, fabric: Fabric, pids: Mapping[str, int]) -> None:
-        self._gpus, self._pids = fabric.gpus, pids
+    def __init__(self, fabric: Fabric) -> None:
+        self._gpus = fabric.gpus
 
-    def goodput_bps(self, packet: Packet, rate_bps: float, limit_bps: float = 0) -> float:
-        """What one stream delivers on a path that should carry `rate_bps`."""
-        seconds = max(1, round(FRAMES * wire.frame_time_s(rate_bps)))
-        with self._server(packet), network_of(self._pids[packet.src]):
+    def goodput_bps(self, packet: Packet, seconds: int, limit_bps: float = 0) -> float:
+        """What one stream delivers."""
+        with self._server(packet), network_of(packet.src):
             client = [*self._client(packet, limit_bps), "--json", "--time", str(seconds)]
             report = json.loads(run(client, timeout_s=TIMEOUT_S + seconds))
         return float(report["end"].get("sum_received", {}).get("bits_per_second", 0))
@@ -54,13 +57,14 @@ class Iperf:
         with self._started(
             packet.dst, ["iperf3", "--server", "--bind", address, "--port", str(port)]
         ):
-            wait_until(lambda: is_listening(self._pids[packet.dst], port), "iperf3 to listen")
+            with network_of(packet.dst):
+                wait_until(lambda: is_listening(port), "iperf3 to listen")
             yield
 
     @contextmanager
     def _started(self, gpu: str, command: list[str]) -> Iterator[None]:
         quiet = subprocess.DEVNULL
-        with network_of(self._pids[gpu]):
+        with network_of(gpu):
             process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
         try:
             yield

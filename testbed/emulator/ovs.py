@@ -7,13 +7,13 @@ from pathlib import Path
 
 from testbed.emulator.child import died
 from testbed.emulator.commands import run, wait_until
-from testbed.emulator.sandbox import RUN_DIR, checked, libc
+from testbed.emulator.sandbox import RUN_DIR, SO_RCVBUFFORCE, checked, libc
 from testbed.errors import HostError
 
 KERNEL, USERSPACE = "ovs-kernel", "ovs-userspace"
 
 SYS_PIDFD_GETFD = 438
-SO_SNDBUFFORCE, SO_RCVBUFFORCE = 32, 33
+SO_SNDBUFFORCE = 32
 SOCKET_BUFFER_BYTES = 2**29
 
 # The userspace datapath allocates and frees receive buffers for every port on every pass. Left to
@@ -67,6 +67,10 @@ class OpenVSwitch:
         self.check()
         return (RUN_DIR / name).exists()
 
+    def environment(self) -> dict[str, str]:
+        version = run(["ovs-vswitchd", "--version"]).splitlines()[0].split()[-1]
+        return {"datapath": self.datapath, "open_vswitch": version}
+
     def check(self) -> None:
         """Raise if a daemon has ended."""
         for program, process in self._daemons.items():
@@ -93,18 +97,17 @@ class OpenVSwitch:
                         theirs.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER_BYTES)
                         theirs.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER_BYTES)
 
-    def unread_bytes(self) -> int:
-        """Memory held by frames that have reached a port and wait for the userspace datapath."""
-        return sum(int(row[6]) for row in _packet_sockets())
+    def explain(self, switch: str, in_port: int, src: str, dst: str, ports: tuple[int, int]) -> str:
+        """The flow entry that a TCP packet matches, in Open vSwitch's own words."""
+        packet = f"in_port={in_port},tcp,nw_src={src},nw_dst={dst},tcp_src={ports[0]}"
+        text = run(["ovs-appctl", "ofproto/trace", switch, f"{packet},tcp_dst={ports[1]}"])
+        steps = text.partition("--\n")[2].partition("\n\n")[0].splitlines()
+        return "; ".join(step.strip().removeprefix("0. ").removeprefix("-> ") for step in steps)
 
     def dump(self, switch: str) -> str:
         """A switch's groups and flow table, with its counters."""
         ofctl = ["ovs-ofctl", "-O", "OpenFlow15", "--names"]
         return run([*ofctl, "dump-groups", switch]) + run([*ofctl, "dump-flows", switch])
-
-
-def version() -> str:
-    return run(["ovs-vswitchd", "--version"]).splitlines()[0].split()[-1]
 
 
 def _packet_sockets() -> list[list[str]]:

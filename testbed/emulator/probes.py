@@ -4,13 +4,12 @@ import math
 import socket
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from scapy.layers.inet import IP, TCP
 
 from testbed.emulator import wire
-from testbed.emulator.ovs import SO_RCVBUFFORCE
-from testbed.emulator.sandbox import network_of
+from testbed.emulator.sandbox import network_of, widen_receive_buffer
 from testbed.errors import JobError
 from testbed.fabric.graph import Fabric, Path, Route
 from testbed.fabric.walk import Packet, Walker
@@ -25,9 +24,7 @@ Probe = tuple[Packet, int]
 """A packet, and the tag that it carries for the switches that spray."""
 
 
-def trace(
-    fabric: Fabric, pids: Mapping[str, int], packets: Sequence[Packet], tags: int
-) -> list[Route]:
+def trace(fabric: Fabric, packets: Sequence[Packet], tags: int) -> list[Route]:
     """The route of each packet's flow. Inside a server there is only one, which needs no probe."""
     inside = Walker(fabric, {})
     # Spraying ignores ports, so one set of probes serves all flows between two GPUs.
@@ -37,11 +34,11 @@ def trace(
     paths: dict[Probe, Path] = {}
     # Bound to no interface, this sees what enters and leaves every port of every switch.
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, ALL_PROTOCOLS) as tap:
-        tap.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 2**24)
+        widen_receive_buffer(tap, 2**26)
         for first in range(0, len(wanted), BATCH):
             probes = dict(enumerate(wanted[first : first + BATCH], start=first))
             for number, probe in probes.items():
-                _send(fabric, pids, probe, number)
+                _send(fabric, probe, number)
             paths |= _follow(fabric, tap, probes)
     routes = {packet: _fewest([paths[packet, tag] for tag in range(tags)]) for packet in outside}
     return [routes.get(stand_in[packet]) or inside.route(packet) for packet in packets]
@@ -54,14 +51,14 @@ def _fewest(paths: Sequence[Path]) -> Route:
     return tuple(path for path, count in counts.items() for _ in range(count // common))
 
 
-def _send(fabric: Fabric, pids: Mapping[str, int], probe: Probe, number: int) -> None:
+def _send(fabric: Fabric, probe: Probe, number: int) -> None:
     """A reset has the flow's own 5-tuple, so it hashes alike, and it draws no reply."""
     packet, tag = probe
     src, dst = (wire.nic_address(fabric.gpus[name]) for name in (packet.src, packet.dst))
     segment = TCP(sport=packet.src_port, dport=packet.dst_port, flags="R")
     data = bytes(IP(src=src, dst=dst, tos=tag << 2) / segment / (MARK + b"%d" % number))
     with (
-        network_of(pids[packet.src]),
+        network_of(packet.src),
         socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW) as raw,
     ):
         raw.sendto(data, (dst, 0))

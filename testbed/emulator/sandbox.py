@@ -7,7 +7,9 @@ interfaces and mounts go with their last user. So there is no clean-up code to s
 import ctypes
 import os
 import resource
-from collections.abc import Iterator
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,8 +19,13 @@ from testbed.emulator.commands import require_programs, require_root, run
 RUN_DIR = Path("/run/railbed")
 """Sockets and logs. It is on the sandbox's own /run, so the host never sees it."""
 
+NAMESPACES = Path("/run/netns")
+SWITCHES = "switches"
+"""The name of the sandbox's own network namespace, which holds every switch."""
+
 UNSHARE = ("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
-CLONE_NEWNET = 0x40000000
+CLONE_NEWNET, MS_BIND = 0x40000000, 0x1000
+SO_RCVBUFFORCE = 33
 NICENESS = -10
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -40,6 +47,8 @@ def furnish() -> None:
     run(["mount", "--no-mtab", "-t", "tmpfs", "-o", "mode=755", "railbed", "/run"])
     run(["mount", "--no-mtab", "-t", "sysfs", "sysfs", "/sys"])
     RUN_DIR.mkdir()
+    NAMESPACES.mkdir()
+    name_network(SWITCHES)
     disable_ipv6()
     run(["ip", "link", "set", "lo", "up"])
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -59,18 +68,43 @@ def disable_ipv6() -> None:
         set_sysctl("ipv6.conf.default.disable_ipv6", 1)
 
 
+def name_network(name: str, pid: int | str = "thread-self") -> None:
+    """Give a process's network namespace a name, as `ip netns` would."""
+    (NAMESPACES / name).touch()
+    source, target = f"/proc/{pid}/ns/net".encode(), bytes(NAMESPACES / name)
+    checked(libc.mount(source, target, None, ctypes.c_ulong(MS_BIND), None))
+
+
 @contextmanager
-def network_of(pid: int) -> Iterator[None]:
-    """Put this thread in a process's network namespace. Sockets and children made there stay."""
+def network_of(name: str) -> Iterator[None]:
+    """Put this thread in a GPU's network namespace. Sockets and children made there stay."""
     with (
-        Path("/proc/thread-self/ns/net").open("rb") as home,
-        Path(f"/proc/{pid}/ns/net").open("rb") as away,
+        Path("/proc/thread-self/ns/net").open("rb", buffering=0) as home,
+        (NAMESPACES / name).open("rb", buffering=0) as away,
     ):
         checked(libc.setns(away.fileno(), CLONE_NEWNET))
         try:
             yield
         finally:
             checked(libc.setns(home.fileno(), CLONE_NEWNET))
+
+
+def in_each(names: Iterable[str], action: Callable[[str], object]) -> None:
+    """Call `action` inside each of these network namespaces, using every core."""
+
+    def visit(name: str) -> None:
+        with network_of(name):
+            action(name)
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        list(threads.map(visit, names))
+
+
+def widen_receive_buffer(receiver: socket.socket, size_bytes: int) -> None:
+    try:
+        receiver.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, size_bytes)
+    except PermissionError:  # only real root may go past the host's limit
+        receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size_bytes)
 
 
 def checked(status: int) -> int:

@@ -1,10 +1,10 @@
 """Hold each direction of each link to its rate, and slow it or take it down on cue."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 from testbed.emulator import wire
 from testbed.emulator.commands import batch
-from testbed.emulator.sandbox import network_of
+from testbed.emulator.sandbox import SWITCHES, in_each
 from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Fabric
 
@@ -13,25 +13,23 @@ BURST_FRAMES = 2
 
 QUEUE_FRAMES = 100_000  # more than all windows together, so that a link never drops
 QUEUE_HANDLE = 2
-SANDBOX_PID = 1
 
 
-def by_namespace(
-    fabric: Fabric, pids: Mapping[str, int], links: Iterable[int]
-) -> dict[int, list[int]]:
-    """The links that leave from each network namespace, keyed by a process in it."""
-    groups: dict[int, list[int]] = {}
+def by_namespace(fabric: Fabric, links: Iterable[int]) -> dict[str, list[int]]:
+    """The links that leave from each network namespace."""
+    groups: dict[str, list[int]] = {}
     for index in links:
-        groups.setdefault(pids.get(fabric.links[index].src, SANDBOX_PID), []).append(index)
+        src = fabric.links[index].src
+        groups.setdefault(src if src in fabric.gpus else SWITCHES, []).append(index)
     return groups
 
 
 class Links:
     """The state of every link: its rate, and whether it is up."""
 
-    def __init__(self, fabric: Fabric, pids: Mapping[str, int]) -> None:
+    def __init__(self, fabric: Fabric) -> None:
         self._real = self.fabric = fabric
-        self._pids, self.epoch = pids, Epoch()
+        self.epoch = Epoch()
         self._tc(range(len(fabric.links)), self._build)
 
     def set_rate(self, nic_rate_bps: float) -> None:
@@ -54,9 +52,8 @@ class Links:
         self._tc([i for i in touched if _share(before, i) != _share(epoch, i)], self._limit)
 
     def _tc(self, links: Iterable[int], commands: Callable[[int], Iterable[str]]) -> None:
-        for pid, own in by_namespace(self.fabric, self._pids, links).items():
-            with network_of(pid):
-                batch("tc", (line for index in own for line in commands(index)))
+        own = by_namespace(self.fabric, links)
+        in_each(own, lambda name: batch("tc", (line for i in own[name] for line in commands(i))))
 
     def _device(self, index: int) -> str:
         return f"dev {wire.interface(self.fabric, self.fabric.links[index])}"

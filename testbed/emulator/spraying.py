@@ -4,10 +4,10 @@ The tag is the DSCP field. The switches turn it into a choice of port.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from testbed.emulator.commands import run
-from testbed.emulator.sandbox import network_of
+from testbed.emulator.sandbox import in_each
 from testbed.errors import HostError
 from testbed.fabric.graph import Route
 from testbed.workload.schedule import Flow
@@ -29,14 +29,16 @@ def tags_for(routes: Iterable[Route]) -> int:
     )
 
 
-def stamp(pids: Mapping[str, int], flows: Sequence[Flow], tags: int) -> None:
+def stamp(gpus: Iterable[str], flows: Sequence[Flow], tags: int) -> None:
     """Replace each GPU's stamping rules. With one tag there is nothing to stamp."""
-    for gpu, pid in pids.items():
+
+    def load(gpu: str) -> None:
         script = ["flush ruleset"]
         if tags > 1:
             script += _rules([flow for flow in flows if flow.src == gpu], tags)
-        with network_of(pid):
-            run(["nft", "--file", "-"], stdin="\n".join(script) + "\n")
+        run(["nft", "--file", "-"], stdin="\n".join(script) + "\n")
+
+    in_each(gpus, load)
 
 
 def _rules(flows: Sequence[Flow], tags: int) -> Iterable[str]:

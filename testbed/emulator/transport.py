@@ -1,11 +1,11 @@
 """Make the kernel's TCP behave like RDMA: lossless, with a small fixed window and no slow start."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from testbed.emulator import wire
 from testbed.emulator.commands import batch
-from testbed.emulator.sandbox import network_of, set_sysctl
+from testbed.emulator.sandbox import in_each, network_of
 from testbed.fabric.graph import NIC_NETWORK, Fabric
 
 WINDOW_FRAMES = 14
@@ -13,6 +13,7 @@ WINDOW_FRAMES = 14
 # handshake fixes a window scale of 1, which cannot express more.
 WINDOW_BYTES = WINDOW_FRAMES * wire.FRAME_PAYLOAD_BYTES
 BUFFER_BYTES = 2**22
+USUAL_TIMEOUT_S = 4
 LONGEST_TIMEOUT_S = 100  # the kernel allows no more than 120
 
 SYSCTLS = {
@@ -28,16 +29,20 @@ SYSCTLS = {
     "ipv4.tcp_autocorking": 0,
     "ipv4.tcp_moderate_rcvbuf": 0,
     "ipv4.tcp_rmem": f"4096 {BUFFER_BYTES} {BUFFER_BYTES}",
-    "ipv4.tcp_wmem": f"4096 {BUFFER_BYTES} {BUFFER_BYTES}",
+    "ipv4.tcp_wmem": f"4096 {BUFFER_BYTES // 4} {BUFFER_BYTES // 4}",
 }
 
 
-def retransmit_timeout_s(queued_s: float, *, expecting_loss: bool) -> float:
-    """Longer than a frame can spend queued. After a loss, it is also how long a flow stalls."""
-    return 0.1 + queued_s if expecting_loss else 1 + 2 * queued_s
+def timeouts_s(queued_s: float, *, expecting_loss: bool) -> tuple[float, float]:
+    """A range, longer than a frame can be queued. A loss stalls a flow for as long."""
+    if expecting_loss:
+        return 0.1 + queued_s, 0.1 + queued_s
+    return 1 + 2 * queued_s, 4 + 8 * queued_s
 
 
-def tune(fabric: Fabric, pids: Mapping[str, int], timeout_s: float) -> None:
+def tune(fabric: Fabric, timeout_s: float) -> None:
+    """Give each GPU its routes, which carry the window and the timeout."""
+
     def options(window_bytes: int, timeout_s: float) -> str:
         start = f"initcwnd {WINDOW_FRAMES} initrwnd {WINDOW_FRAMES}"
         timeout_ms = min(timeout_s, LONGEST_TIMEOUT_S) * 1000
@@ -48,18 +53,15 @@ def tune(fabric: Fabric, pids: Mapping[str, int], timeout_s: float) -> None:
     if fabric.gpus_per_server > 1:  # larger frames, so a larger window and longer queues
         nvlink = options(4 * WINDOW_BYTES, max(1, 4 * timeout_s))
         routes.append(f"route replace 192.168.0.0/24 dev nvlink {nvlink}")
-    for pid in pids.values():
-        with network_of(pid):
-            for name, value in SYSCTLS.items():
-                set_sysctl(name, value)
-            batch("ip", routes)
+    in_each(fabric.gpus, lambda _: batch("ip", routes))
 
 
-def retransmits(pids: Mapping[str, int]) -> int:
+def retransmits(gpus: Iterable[str]) -> int:
     """How many frames TCP has sent again, on all GPUs, since the fabric was built."""
     total = 0
-    for pid in pids.values():
-        lines = Path(f"/proc/{pid}/net/snmp").read_text().splitlines()
+    for gpu in gpus:
+        with network_of(gpu):
+            lines = Path("/proc/thread-self/net/snmp").read_text().splitlines()
         names, values = (line.split() for line in lines if line.startswith("Tcp:"))
         total += int(values[names.index("RetransSegs")])
     return total

@@ -25,6 +25,14 @@ class Trial:
     epochs: Sequence[Epoch] = (Epoch(),)
     cut_off: Sequence[frozenset[int]] = (frozenset(),)
     """For each epoch, the numbers of the flows that no path is left for."""
+    steerable: bool = False
+    """Whether somebody may change the rules or cut links while it runs."""
+    captures: Sequence[int] = ()
+    """Links whose packets are recorded, in both directions."""
+
+    @property
+    def may_lose_frames(self) -> bool:
+        return self.steerable or bool(self.losses_s)
 
     @property
     def losses_s(self) -> list[float]:
@@ -44,7 +52,9 @@ class Observation:
     job_times_s: list[float]
     wrong: dict[str, int]
     arrivals: NDArray[np.float64]
-    """For each slice that a rank received, in order: the time, its flow's number, and its bytes."""
+    """As in `Timing`."""
+    samples: NDArray[np.float64]
+    """As in `Recording`, with times from the start of the run."""
     routes: list[list[Route]]
     """For each epoch, those of the schedule's flows."""
     repairs_s: list[float | None]
@@ -53,8 +63,7 @@ class Observation:
     """The least that TCP waited before sending a frame again."""
     stream_rates_bps: list[float]
     lone_stream_rates_bps: list[float]
-    link_bytes: list[int]
-    link_drops: list[int]
-    peak_queue_bytes: list[int]
     evidence: Evidence
     flow_tables: dict[str, str]
+    captures: list[bytes]
+    """A pcap file for each of the trial's."""

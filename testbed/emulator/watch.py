@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from testbed.emulator import wire
 from testbed.emulator.canary import Canary
+from testbed.emulator.capture import Capture
 from testbed.emulator.child import Child
 from testbed.emulator.counters import DROPS, SENT, Counters
 from testbed.emulator.ranks.exchange import Timing
@@ -48,13 +49,23 @@ class Watch:
     check_health: Callable[[], None]
 
     def run(
-        self, trial: Trial, canary: Canary, timeout_s: float, limit_s: float = math.inf
-    ) -> Recording:
-        """The agents are prepared. `timeout_s` is TCP's, and `limit_s` cuts the job short."""
+        self,
+        trial: Trial,
+        canary: Canary,
+        captures: Sequence[Capture],
+        timeout_s: float,
+        limit_s: float = math.inf,
+    ) -> Generator[NDArray[np.float64], None, Recording]:
+        """Yield each reading of the counters as it is taken.
+
+        The agents are prepared. `timeout_s` is TCP's, and `limit_s` cuts the job short.
+        """
         interval_s = SAMPLE_FRAMES * wire.frame_time_s(trial.rate_bps)
         interval_s = min(max(interval_s, SHORTEST_SAMPLE_S), LONGEST_SAMPLE_S)
         # TCP doubles its wait at each try, so it may sleep through as long again as a blackout.
-        silence_s = 2 * trial.blackout_s + timeout_s * (RECOVERY_TIMEOUTS if trial.losses_s else 1)
+        silence_s = 2 * trial.blackout_s + timeout_s * (
+            RECOVERY_TIMEOUTS if trial.may_lose_frames else 1
+        )
         tallies: list[tuple[int, int]] = []  # alternately where a sound stretch starts and ends
         changed_at: list[float] = []
 
@@ -86,6 +97,8 @@ class Watch:
             while next_cue_s() <= 0:
                 cues.pop(0)[1]()
             canary.send()
+            for capture in captures:
+                capture.drain()
             samples.append(self.counters.read())
             if (samples[-1][ranks_links, SENT] != samples[-2][ranks_links, SENT]).any():
                 moved_at = time.monotonic()
@@ -94,6 +107,7 @@ class Watch:
                 raise JobError(f"The process of ranks {first} to {last} has stopped working.")
             if len(samples) % SAMPLES_PER_HEALTH_CHECK == 0:
                 self.check_health()
+            yield samples[-1]
         timing: Timing = self.agents.receive(0)
         samples.append(self.counters.read())
         tally()

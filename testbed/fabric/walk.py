@@ -48,6 +48,12 @@ class Walker:
             raise self._lost(packet, (out,), "meets a dead link")
         return ((out, back ^ 1),)
 
+    def rule(self, packet: Packet, inlet: int) -> Rule | None:
+        """The one that a packet matches in the switch at the end of a link."""
+        gpus, link = self._fabric.gpus, self._fabric.links[inlet]
+        source = (gpus[packet.src].address, packet.src_port)
+        return self._tables[link.dst].find(gpus[packet.dst].address, link.dst_port, source)
+
     def _onward(self, packet: Packet, path: Path) -> Route:
         fabric, link = self._fabric, self._fabric.links[path[-1]]
         if path[-1] in self._dead:
@@ -56,12 +62,10 @@ class Walker:
             return (path,)
         if link.dst in fabric.gpus:
             raise self._lost(packet, path, "is handed to the wrong GPU")
-        source = (fabric.gpus[packet.src].address, packet.src_port)
-        action = self._tables[link.dst].find(fabric.gpus[packet.dst].address, link.dst_port, source)
-        if action is None:
+        if (rule := self.rule(packet, path[-1])) is None:
             raise self._lost(packet, path, "matches no rule")
         branches = []
-        for port in self._choose(link.dst, action, packet):
+        for port in self._choose(link.dst, rule.action, packet):
             if (following := fabric.ports[link.dst].get(port)) is None:
                 raise self._lost(packet, path, f"is sent to port {port}, which does not exist")
             # OpenFlow drops a packet that is sent back by the port it came in on.
@@ -110,10 +114,10 @@ class _Table:
             key = (rule.dst.address >> host_bits, rule.in_port, rule.source)
             self._shapes.setdefault(shape, {}).setdefault(key, place)
 
-    def find(self, address: int, in_port: int, source: tuple[int, int]) -> Action | None:
+    def find(self, address: int, in_port: int, source: tuple[int, int]) -> Rule | None:
         hits = (
             places.get((address >> bits, in_port if by_port else None, source if by_flow else None))
             for (bits, by_port, by_flow), places in self._shapes.items()
         )
         first = min((place for place in hits if place is not None), default=None)
-        return None if first is None else self._rules[first].action
+        return None if first is None else self._rules[first]

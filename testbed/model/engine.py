@@ -14,6 +14,8 @@ from testbed.fabric.walk import Walker
 from testbed.model.sharing import TIE, Mask, Vector, fair_rates
 from testbed.workload.schedule import Schedule
 
+MOST_CARRIED = 2**22
+
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction:
@@ -23,6 +25,8 @@ class Prediction:
     link_bytes: list[float]
     progress: list[tuple[float, float]]
     """Times, each with how far the first job's slowest traffic between servers has come, to 1."""
+    carried: Vector | None
+    """Each link's bytes so far, at each of those times. None if that would be a large table."""
 
 
 def predict(
@@ -47,6 +51,7 @@ def predict(
     phases = _Phases(schedule)
     watched = list({schedule.flows[i].stage for i in schedule.telling_flows(fabric)})
     now, progress = 0.0, [(0.0, 0.0)]
+    carried = [link_bytes]
     ends = [epoch.start_s for epoch in epochs[1:]] + [math.inf]
     for epoch, own_routes, end in zip(epochs, routes, ends, strict=True):
         use, capacity, routed = _network(fabric, schedule, own_routes, epoch, work)
@@ -58,7 +63,9 @@ def predict(
                 raise StuckError("Some flows have no path.")
             now = min(now + step, end)
             done += step * rates
-            link_bytes += step * (use @ rates)[: len(link_bytes)]
+            link_bytes = link_bytes + step * (use @ rates)[: len(link_bytes)]
+            if len(carried) * len(link_bytes) < MOST_CARRIED:
+                carried.append(link_bytes)
             finished_s[unfinished] = now
             progress.append((now, float((done[watched] / work[watched]).min())))
     job_of = np.array([stage.job.name for stage in schedule.stages])
@@ -67,6 +74,7 @@ def predict(
         stream_rates_bps=(8 * done[stages:] / now).tolist(),
         link_bytes=link_bytes.tolist(),
         progress=progress,
+        carried=np.array(carried) if len(carried) == len(progress) else None,
     )
 
 

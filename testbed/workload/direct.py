@@ -12,6 +12,7 @@ Send = tuple[str, str, Sequence[tuple[int, int]]]
 """A sender, a receiver, and pairs of the sender's shard and where it goes at the receiver."""
 
 MOST_RAMP = 16
+ALL_TO_ALL_RAMP = 4  # a NIC's many short flows take about as long as this many hops to even out
 
 
 def _pattern(group: Group, sends: Iterable[Send], depth: int = 1) -> Listed:
@@ -39,7 +40,7 @@ def _all_to_all(group: Group, phases: Sequence[Sequence[Send]], buffers: int) ->
         kind="all-to-all",
         ranks=group.ranks,
         blocks=n * group.qps,
-        phases=[[_pattern(group, sends)] for sends in phases if sends],
+        phases=[[_pattern(group, sends, depth=ALL_TO_ALL_RAMP)] for sends in phases if sends],
         bus_factor=(n - 1) / n,
         buffers=buffers,
     )

@@ -44,4 +44,4 @@ def test_switches_do_what_the_rules_say_and_forget_the_rules_before(emulator):
 def test_an_openflow_error_fails_the_run(emulator):
     by_dead_links = {SOUND: {"spine1": [Rule(NIC_NETWORK, Output(0x1234_5678))]}}
     with pytest.raises(JobError, match=r"spine1 answered with an OpenFlow error.*BAD_OUT_PORT"):
-        emulator.trace(by_dead_links.get, [])
+        emulator.set_up(Trial(routing=by_dead_links.get, schedule=JOB, rate_bps=10e6))

@@ -45,6 +45,21 @@ def test_an_earlier_result_is_replaced_only_when_asked(tmp_path):
     assert json.loads((tmp_path / "result.json").read_text())["runs"]
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("run --pcap leaf0-spine9", "no link 'leaf0-spine9'"),
+        ("trace ecmp-vs-rail s0g0 s9g0", "no GPU 's9g0'"),
+        ("shell --variant rial", "nearest is 'rail'"),
+        ("report nowhere", "No such file"),
+    ],
+)
+def test_a_name_that_does_not_exist_is_refused_before_anything_starts(words, message, tmp_path):
+    done = railbed(*words.split(), cwd=tmp_path)
+    assert done.returncode == 2 and message in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_failed_expectation_exits_with_1():
     done = railbed("predict", *sets("expect=[{metric: share_of_ideal, at_least: 90%}]"))
     assert done.returncode == 1

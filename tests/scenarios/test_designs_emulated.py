@@ -69,7 +69,7 @@ def test_failures_really_happen_and_the_data_still_arrives(tmp_path):
 def test_a_job_that_is_cut_off_exits_with_1_and_names_the_ranks_and_the_link(tmp_path):
     case = small(failures=[{"link": ["s0g0", "leaf0"], "at": "10%"}])
     (tmp_path / "case.yaml").write_text(yaml.safe_dump(case))
-    done = railbed("run", tmp_path / "case.yaml")
+    done = railbed("run", "case.yaml", cwd=tmp_path)
     assert done.returncode == 1
     assert "s0g0-leaf0 down" in done.stderr and "s0g0 to s2g0" in done.stderr
 

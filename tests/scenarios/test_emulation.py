@@ -2,12 +2,14 @@
 
 import json
 import os
+import subprocess
 from collections import Counter
 from itertools import pairwise
 
 import pytest
 
 from scenarios import Result, load, run
+from scenarios.report.charts import culprits
 from testbed.emulator import scale
 from tests.support import railbed, sets, small
 
@@ -19,7 +21,7 @@ def default(tmp_path_factory):
     """The default scenario, with one seed, as if started through sudo."""
     out = tmp_path_factory.mktemp("default") / "out"
     env = os.environ | {"SUDO_UID": "1234", "SUDO_GID": "4321"}
-    done = railbed("run", *sets("repeats=1"), "--out", out, env=env)
+    done = railbed("run", *sets("repeats=1"), "--out", out, "--pcap", "Leaf0-spine1", env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     return done, Result.model_validate_json((out / "result.json").read_text()), out
 
@@ -68,6 +70,43 @@ def test_the_output_folder_is_complete_and_the_callers(default):
     assert "confirmed by barrier" in (out / "logs/1-controller.log").read_text()
     assert "type=select" in (out / "flow-tables/1-ecmp-seed1.txt").read_text()
     assert {(p.stat().st_uid, p.stat().st_gid) for p in (out, *out.rglob("*"))} == {(1234, 4321)}
+
+
+def test_a_capture_holds_the_frames_that_the_counters_counted(default):
+    rail = default[1].runs[1]
+    command = ["tcpdump", "-nr", "-", "greater 200 and src net 10.0.0.0/24"]
+    pcap = (default[2] / "captures/2-rail-seed1-leaf0-spine1.pcap").read_bytes()
+    lines = subprocess.run(command, input=pcap, capture_output=True, timeout=20).stdout.splitlines()
+    (link,) = (link for link in rail.links if (link.src, link.dst) == ("leaf0", "spine1"))
+    assert sum(int(line.split()[-1]) + 66 for line in lines) == link.bytes
+
+
+def test_the_history_adds_up_and_the_timeline_blames_flows_that_collided(default):
+    ecmp = default[1].runs[0]
+    loads = {(link.src, link.dst): link for link in ecmp.links}
+    for link in ecmp.history.links:
+        busy_s = sum(link.load) * ecmp.history.step_s
+        assert busy_s == pytest.approx(loads[link.src, link.dst].work_s, rel=0.05)
+    crowded = {
+        (flow.src, flow.dst)
+        for flow in ecmp.flows
+        if any(loads[hop].bytes > 1.5 * flow.bytes for hop in pairwise(flow.paths[0]))
+    }
+    assert len(ecmp.timeline) == 32
+    assert culprits(ecmp) and set(culprits(ecmp)) <= crowded
+
+
+def test_the_report_of_a_run_has_its_timeline_and_its_evidence(default, visit):
+    page = visit((default[2] / "report.html").as_uri())
+    assert page.inner_text("h1").startswith("rail wins")
+    assert "holding others up" in page.inner_text("#timeline-0")
+    assert "queue (KiB)" in page.inner_text("#links-0")
+    assert "sudo railbed run ecmp-vs-rail --set repeats=1" in page.inner_text("body")
+    with page.expect_download() as download:
+        page.click("text=timeline.perfetto.json")
+    events = json.loads(download.value.path().read_text())["traceEvents"]
+    end_us = max(event["ts"] + event["dur"] for event in events if event["ph"] == "X")
+    assert end_us / 1e6 == pytest.approx(default[1].runs[0].time_s, rel=0.05)
 
 
 def test_uplinks_and_nvlink_are_shaped_and_one_rate_serves_every_fabric():

@@ -13,7 +13,7 @@ import yaml
 
 from testbed.emulator.commands import wait_until
 from testbed.emulator.sandbox import UNSHARE
-from tests.support import RAILBED, ROOT, railbed, small
+from tests.support import RAILBED, ROOT, processes, railbed, small
 
 pytestmark = pytest.mark.emulation
 
@@ -35,19 +35,6 @@ def host_state():
             for path in Path("/proc/sys").glob(name)
         },
     }
-
-
-def processes():
-    """Each live process, as (pid, parent, network namespace, command line)."""
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            parent = int((folder / "stat").read_text().rpartition(")")[2].split()[1])
-            yield (
-                int(folder.name),
-                parent,
-                (folder / "ns/net").readlink(),
-                (folder / "cmdline").read_text(),
-            )
 
 
 class Running:
@@ -216,5 +203,5 @@ def test_the_hosts_own_open_vswitch_is_untouched(tmp_path):
     """The "host" is a namespace made here, with a bridge that has the name of one of the run's."""
     (tmp_path / "case.yaml").write_text(yaml.safe_dump(small()))
     host = [*UNSHARE, "sh", "-ec", HOST_WITH_OPEN_VSWITCH, "sh"]
-    done = railbed("run", tmp_path / "case.yaml", wrapper=host)
+    done = railbed("run", "case.yaml", wrapper=host, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -23,8 +23,8 @@ RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 class Agents:
     """For each run: `prepare`, `run`, `finish`. Only `run` is timed."""
 
-    def __init__(self, gpus: Mapping[str, Gpu], pids: Mapping[str, int]) -> None:
-        self._gpus, self._pids = gpus, pids
+    def __init__(self, gpus: Mapping[str, Gpu]) -> None:
+        self._gpus = gpus
         self._sockets = ExitStack()
         self._tensors = Tensors()
         gc.disable()  # a collection would stall every rank at once; `finish` collects instead
@@ -57,7 +57,7 @@ class Agents:
         return self._tensors.wrong()
 
     def _socket(self, gpu: str) -> socket.socket:
-        with network_of(self._pids[gpu]):
+        with network_of(gpu):
             made = self._sockets.enter_context(socket.socket())
         made.settimeout(CONNECT_TIMEOUT_S)
         made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

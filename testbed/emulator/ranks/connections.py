@@ -52,6 +52,8 @@ class Slice:
     add: bool
     size_bytes: int
     waits_for: int = 0
+    released_by: int = -1
+    """The place, among all arrivals, of the last slice that it waited for."""
     unblocks: list["Slice"] = field(default_factory=list)
 
     def wait_for(self, others: Iterable["Slice"]) -> None:

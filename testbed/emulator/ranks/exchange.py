@@ -25,7 +25,8 @@ class Timing:
     """On the monotonic clock, which all processes share."""
     time_s: float
     arrivals: NDArray[np.float64]
-    """For each slice, in order: seconds from the start, its flow's number, and its bytes."""
+    """For each slice, in order: seconds from the start, its flow's number, its bytes, and the row
+    of the arrival that let it be sent, or -1."""
     asleep_s: float
     """How long the loop had nothing to do."""
     gaps_s: list[float]
@@ -40,9 +41,9 @@ class Exchange:
         self._poll = select.epoll()
         self._by_fd = {s.fileno(): x for x in connections for s in (x.sender, x.receiver)}
         self._unfinished = len(connections)
-        self._arrivals: list[tuple[float, int, int]] = []
+        self._arrivals: list[tuple[float, int, int, int]] = []
         self._credits = Credits()
-        self._turns = deque(connections)
+        self._turns: deque[Connection] = deque()
         self._buffer = memoryview(bytearray(2**20))
         for connection in connections:
             connection.sender.setblocking(False)
@@ -56,10 +57,9 @@ class Exchange:
         start = woke = time.monotonic()
         asleep, gaps = 0.0, []
         with self._poll:
-            self._take_turns()
             while self._unfinished and woke - start < limit_s:
                 before = time.monotonic()
-                events = self._poll.poll(HEARTBEAT_S)
+                events = self._poll.poll(0 if self._turns else HEARTBEAT_S)
                 now = time.monotonic()
                 asleep += min(now - before, HEARTBEAT_S)
                 if now - woke > 2 * HEARTBEAT_S:
@@ -71,7 +71,7 @@ class Exchange:
                 if now - (self._arrivals[-1][0] if self._arrivals else start) > patience_s:
                     raise StuckError(f"No data arrived for {patience_s:.0f} s. {self._blame()}")
             time_s = time.monotonic() - start
-        arrivals = np.array(self._arrivals).reshape(-1, 3) - (start, 0, 0)
+        arrivals = np.array(self._arrivals).reshape(-1, 4) - (start, 0, 0, 0)
         return Timing(start_s=start, time_s=time_s, arrivals=arrivals, asleep_s=asleep, gaps_s=gaps)
 
     def _serve(self, fd: int) -> None:
@@ -86,7 +86,7 @@ class Exchange:
 
         A whole window at a time would make short flows leave one after the other.
         """
-        while self._turns:
+        for _ in range(len(self._turns)):
             if self._send(connection := self._turns.popleft()):
                 self._turns.append(connection)
 
@@ -138,12 +138,15 @@ class Exchange:
             piece.target += values
         else:
             piece.target[:] = values
-        self._arrivals.append((time.monotonic(), piece.connection.number, piece.size_bytes))
+        self._arrivals.append(
+            (time.monotonic(), piece.connection.number, piece.size_bytes, piece.released_by)
+        )
         if piece.connection.needs_credit:
             self._turns += self._credits.give_back(piece.connection, piece.size_bytes)
         for waiting in piece.unblocks:
             waiting.waits_for -= 1
             if not waiting.waits_for:
+                waiting.released_by = len(self._arrivals) - 1
                 self._turns.append(waiting.connection)
 
     @staticmethod

@@ -1,0 +1,104 @@
+"""The table that sums a Result up, as cells that a terminal or a page can show."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from statistics import fmean, harmonic_mean
+from typing import Literal, NamedTuple
+
+from scenarios.result import Projection, Result, Run, by_variant
+from scenarios.units import format_duration, format_rate, format_size
+
+FIGURES = ("time", "busbw", "of ideal", "model", "imbalance")
+
+
+class Cell(NamedTuple):
+    text: str
+    below: str = ""
+    tone: Literal["", "name", "good", "bad"] = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    caption: str
+    rows: list[dict[str, Cell]]
+    """Each maps the headings to its cells."""
+    notes: list[str]
+
+
+def summary(result: Result) -> Summary:
+    groups: dict[tuple[str, float, int], list[Run]] = {}
+    for run in chain(*by_variant(result.runs).values()):
+        groups.setdefault((run.variant, run.link_rate_bps, run.size_bytes), []).append(run)
+    rows = list(groups.values())
+    scales = {_scale(runs[0]) for runs in rows}
+    how = "Predicted by the model" if result.engine == "model" else "Measured on real packets"
+    return Summary(
+        caption=f"{how}: {scales.pop()}." if len(scales) == 1 else f"{how}.",
+        rows=[_row(runs, measured=result.engine == "emulator") for runs in rows],
+        notes=_notes(result, rows),
+    )
+
+
+def _scale(run: Run) -> str:
+    rate, size = format_rate(run.link_rate_bps), format_size(run.size_bytes)
+    return f"{run.ranks} ranks, NICs at {rate}, payload {size}"
+
+
+def _row(runs: Sequence[Run], *, measured: bool) -> dict[str, Cell]:
+    seeds = f"{len(runs)} seeds" if runs[1:] else f"seed {runs[0].seed}"
+    row = {"variant": Cell(runs[0].variant, seeds, "name")} | dict.fromkeys(FIGURES, Cell("-"))
+    if good := [run for run in runs if run.usable]:
+        times = [run.time_s for run in good]
+        row |= {
+            "time": _with_range(times, fmean, format_duration),
+            "busbw": _with_range([run.busbw_bps for run in good], harmonic_mean, format_rate),
+            "of ideal": Cell(f"{fmean(run.ideal_s for run in good) / fmean(times):.0%}"),
+            "model": Cell(format_duration(fmean(run.predicted_s for run in good))),
+        }
+        if imbalances := [run.imbalance for run in good if run.imbalance]:
+            row["imbalance"] = Cell(f"{fmean(imbalances):.2f}")
+    if not measured:
+        del row["model"]
+        return row
+    wrong, invalid = sum(run.wrong for run in runs), len(runs) - len(good)
+    verdict = f"{invalid} invalid" if good else "invalid"
+    return row | {
+        "data": Cell(f"{wrong} WRONG", tone="bad") if wrong else Cell("right", tone="good"),
+        "fidelity": Cell(verdict, tone="bad") if invalid else Cell("valid", tone="good"),
+    }
+
+
+def _with_range(
+    values: Sequence[float], mean: Callable[[Sequence[float]], float], spell: Callable[[float], str]
+) -> Cell:
+    middle, low, high = spell(mean(values)), spell(min(values)), spell(max(values))
+    if low == high:
+        return Cell(middle)
+    same_unit = low.split()[1] == high.split()[1] == middle.split()[1]
+    return Cell(middle, f"{low.split()[0]}-{high.split()[0]}" if same_unit else f"{low}-{high}")
+
+
+def _notes(result: Result, rows: Sequence[Sequence[Run]]) -> list[str]:
+    lines = []
+    if any(runs[1:] for runs in rows):
+        lines.append("Under each mean is its range over the seeds, if they differ.")
+    if len({_scale(runs[0]) for runs in rows}) > 1:
+        lines.append("The rows ran at different scales, so compare their shares of ideal:")
+        lines += [f"  {runs[0].variant}: {_scale(runs[0])}" for runs in rows]
+    if result.engine == "emulator":
+        projected: dict[str, list[Projection]] = {}
+        for run in chain(*rows):
+            if run.projected:
+                projected.setdefault(run.variant, []).append(run.projected)
+        if projected:
+            lines.append("Projected to the scenario's own scale, counting bandwidth only:")
+        lines += [
+            f"  {name}: {format_size(own[0].size_bytes)} at {format_rate(own[0].link_rate_bps)} in "
+            f"{format_duration(fmean(p.time_s for p in own))}, "
+            f"busbw {format_rate(harmonic_mean([p.busbw_bps for p in own]))}"
+            for name, own in projected.items()
+        ]
+        if any(run.failures for run in chain(*rows)):
+            lines.append("Stalls and repair times are this host's and TCP's, and do not scale.")
+    return lines

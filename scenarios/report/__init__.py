@@ -1,0 +1,1 @@
+"""One page that shows stored Results, and the files exported from it."""

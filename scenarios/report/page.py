@@ -1,0 +1,202 @@
+"""Put one or more Results on a page."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from markupsafe import Markup
+
+from scenarios.output.causes import explain, telling_run
+from scenarios.output.findings import findings, rankings, remarks
+from scenarios.output.nccl import sweep_tables
+from scenarios.output.table import summary
+from scenarios.report import charts, drawing, exports
+from scenarios.report.charts import Entry
+from scenarios.report.layout import NARROW, Layout, lay_out
+from scenarios.report.rendering import plotly_script, render
+from scenarios.result import Result, Run, by_variant
+from scenarios.spec.fabric import FabricSection
+from testbed.words import listed
+
+MOST_PANELS = 12
+MOST_BARS = 64
+MOST_FLOWS = 4000
+MOST_EVIDENCE = 60
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A variant, shown by the run that says most about it."""
+
+    name: str
+    runs: Sequence[Run]
+    keys: Mapping[str, Any]
+
+    @cached_property
+    def run(self) -> Run:
+        return telling_run([run for run in self.runs if run.usable] or self.runs)
+
+    @property
+    def heading(self) -> str:
+        run = self.run
+        pace = f"{run.ideal_s / run.time_s:.0%} of ideal" if run.usable else "INVALID"
+        how = "predicted" if run.fidelity.verdict == "predicted" else "measured"
+        return f"{self.name}: {pace} ({how}, seed {run.seed})"
+
+    @property
+    def cause(self) -> str:
+        if not self.run.usable:
+            return f"This run timed the host: {'; '.join(self.run.fidelity.reasons)}."
+        text = explain([run for run in self.runs if run.usable])
+        return text[0].upper() + text[1:]
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        if not drawing.fits(self.run):
+            return None
+        return lay_out(FabricSection.model_validate(self.keys["fabric"]).build())
+
+    @property
+    def wide(self) -> bool:
+        return bool(self.layout and self.layout.width > NARROW)
+
+    @property
+    def svg(self) -> Markup:
+        if self.layout:
+            return drawing.draw(self.layout, self.run, self.heading)
+        return drawing.draw_summary(self.run, self.heading)
+
+    @property
+    def waiting(self) -> str:
+        run = self.run
+        share = charts.waits(run).total() / (len(run.timeline) * run.time_s)
+        slow = listed((f"{src}→{dst}" for src, dst in charts.culprits(run)), 3)
+        return f"Ranks spent {share:.0%} of the run waiting{f', most for {slow}' * bool(slow)}."
+
+    @property
+    def details(self) -> dict[str, object]:
+        """What the page's script needs to answer the pointer."""
+        run = self.run
+        if not self.layout:
+            return {}
+        flows = sorted(run.flows, key=lambda flow: -flow.bytes)[:MOST_FLOWS]
+        return {
+            "links": {
+                f"{x.src}→{x.dst}": [round(x.work_s / run.ideal_s, 2), x.bytes, x.peak_queue_bytes]
+                for x in run.links
+                if x.kind != "nvlink"
+            },
+            "flows": [[f.src, f.dst, f.src_port, f.tenant, f.paths] for f in flows],
+            "unlisted": len(run.flows) - len(flows),
+            "history": {
+                f"{x.src}→{x.dst}": [x.load, x.queue_bytes]
+                for x in (run.history.links if run.history else ())
+            },
+        }
+
+
+class Report:
+    """`results` are keyed by what to call each, which shows only if there are several."""
+
+    def __init__(self, results: Mapping[str, Result]) -> None:
+        self._results = results
+        self._variants = [
+            Panel(self._name(label, name), runs, result.keys_of(name))
+            for label, result in results.items()
+            for name, runs in by_variant(result.runs).items()
+        ]
+        self._panels = self._variants[:MOST_PANELS]
+        self._runs = [
+            (self._name(label, run.variant), run)
+            for label, result in results.items()
+            for run in result.runs
+        ]
+
+    def _name(self, label: str, variant: str) -> str:
+        return f"{label}/{variant}" if len(self._results) > 1 else variant
+
+    def files(self) -> dict[str, str]:
+        """The exports that need no browser, by file name."""
+        drawings = {
+            f"fabric-{number}-{re.sub(r'[^A-Za-z0-9]+', '-', panel.name)}.svg": panel.svg
+            for number, panel in enumerate(self._panels, start=1)
+        }
+        side_by_side = render("panels.svg", panels=self._panels, narrow=NARROW)
+        return self._tables() | drawings | {"fabric.svg": side_by_side}
+
+    def _tables(self) -> dict[str, str]:
+        shown = [(panel.name, panel.run) for panel in self._panels]
+        files = {
+            "runs.csv": exports.to_csv(exports.run_row(*each) for each in self._runs),
+            "links.csv": exports.to_csv(row for each in shown for row in exports.link_rows(*each)),
+        }
+        if timed := [each for each in shown if each[1].timeline]:
+            files["timeline.perfetto.json"] = exports.perfetto_trace(timed)
+        return files
+
+    def html(self) -> str:
+        results = self._results
+        first = next(iter(results.values()))
+        titles = (result.scenario.get("title") or label for label, result in results.items())
+        return render(
+            "report.html",
+            title=listed(titles) or "Railbed",
+            description=first.scenario.get("description") if len(results) == 1 else "",
+            headline=self._headline(),
+            results=[
+                {
+                    "label": label if len(results) > 1 else "",
+                    "result": result,
+                    "summary": summary(result),
+                    "remarks": remarks(result),
+                    "sweeps": list(sweep_tables(result)),
+                    "command": _command(result),
+                }
+                for label, result in results.items()
+            ],
+            panels=self._panels,
+            undrawn=len(self._variants) - len(self._panels),
+            evidence=[each for each in self._runs if each[1].fidelity.evidence][:MOST_EVIDENCE],
+            charts=self._charts(),
+            files=self._tables(),
+            plotly=plotly_script(),
+        )
+
+    def _headline(self) -> str:
+        usable = {p.name: (p.keys, good) for p in self._variants if (good := _usable(p.runs))}
+        if found := rankings(usable):
+            return " ".join(found)
+        if len(usable) == 1:
+            ((name, (_, runs)),) = usable.items()
+            share = sum(run.ideal_s for run in runs) / sum(run.time_s for run in runs)
+            verb = "reached" if runs[0].fidelity.verdict == "valid" else "is predicted to reach"
+            subject = name if len(self._variants) > 1 else "The job"
+            return f"{subject} {verb} {share:.0%} of its ideal speed."
+        first = next(iter(self._results.values()))
+        return findings(first)[0] if usable else "No run gave a valid measurement."
+
+    def _charts(self) -> dict[str, charts.Figure]:
+        bars = [Entry(panel.name, panel.runs) for panel in self._variants[:MOST_BARS]]
+        found: dict[str, charts.Figure | None] = {"bandwidth": charts.bandwidth(bars)}
+        for number, panel in enumerate(self._panels):
+            # Runs at one scale share their axes, so that the eye can compare them.
+            peers = [p.run for p in self._panels if p.run.link_rate_bps == panel.run.link_rate_bps]
+            longest_s = max(run.time_s for run in peers)
+            deepest = max(run.fullest_port.peak_queue_bytes for run in peers)
+            found[f"links-{number}"] = charts.links_over_time(
+                panel.run, longest_s, max(deepest, 2**16)
+            )
+            found[f"timeline-{number}"] = charts.timeline(panel.run, longest_s)
+        return {name: figure for name, figure in found.items() if figure}
+
+
+def _usable(runs: Sequence[Run]) -> list[Run]:
+    return [run for run in runs if run.usable]
+
+
+def _command(result: Result) -> str:
+    verb = "sudo railbed run" if result.engine == "emulator" else "railbed predict"
+    return f"{verb} {shlex.join(result.arguments or ['result.json'])}"

@@ -1,0 +1,130 @@
+"""Where a run's bytes went, as the Result lists and sums them up."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenarios.plan import Plan
+from scenarios.result import LOAD_STEPS, FlowPaths, LinkLoad, LinkSummary
+from testbed.fabric.graph import Route
+
+MOST_LISTED = 8192
+"""Links. Of a fabric with more, only those around the busiest are listed, with their flows."""
+
+
+class Traffic:
+    """`counters` has a row for each link: its bytes, its drops and the peak of its queue."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        routes: Sequence[Route],
+        counters: NDArray[np.float64],
+        speeds: Mapping[int, float],
+    ) -> None:
+        self._plan, self._fabric, self._speeds = plan, plan.fabric, speeds
+        self._counters = counters.round().astype(np.int64)
+        links = plan.fabric.links
+        self._outside = [
+            (flow, route)
+            for flow, route in zip(plan.schedule.flows, routes, strict=True)
+            if not plan.fabric.same_server(flow.src, flow.dst)
+        ]
+        self._kinds = np.array([link.kind for link in links])
+        self._work_s = 8 * self._counters[:, 0] / np.array([link.rate_bps for link in links])
+        for link, speed in speeds.items():
+            self._work_s[link] /= speed or 1
+
+    @cached_property
+    def _lengths(self) -> tuple[NDArray[np.float64], list[float]]:
+        """The switches on each of the workload's routes, and the bytes that take it."""
+        own = [(f, r) for f, r in self._outside if r and f.tenant == self._plan.job.name]
+        switches = [sum(map(len, route)) / len(route) - 1 for _, route in own]
+        return np.array(switches), [flow.size_bytes for flow, _ in own]
+
+    @property
+    def hops(self) -> float | None:
+        switches, sizes = self._lengths
+        return round(float(np.average(switches, weights=sizes)), 9) if sizes else None
+
+    @property
+    def uplink_share(self) -> float:
+        switches, sizes = self._lengths
+        return round(float(np.average(switches > 1, weights=sizes)), 9) if sizes else 0
+
+    @property
+    def imbalance(self) -> float | None:
+        """The worst max-mean ratio among the uplinks of one leaf, in either direction."""
+        uplinks = (
+            np.array(self._fabric.links_from(x, "uplink"), int) for x in self._fabric.subnets
+        )
+        bundles = [self._counters[own ^ direction, 0] for own in uplinks for direction in (0, 1)]
+        return max((float(b.max() / b.mean()) for b in bundles if b.any()), default=None)
+
+    def summary(self, ideal_s: float) -> list[LinkSummary]:
+        found = []
+        for kind in dict.fromkeys(self._kinds.tolist()):
+            own = self._kinds == kind
+            loads = self._work_s[own] / ideal_s
+            classes = np.searchsorted(LOAD_STEPS, loads)
+            sent, drops, _ = self._counters[own].sum(axis=0, dtype=float).tolist()
+            found.append(
+                LinkSummary(
+                    kind=kind,
+                    count=len(loads),
+                    bytes=round(sent),
+                    drops=round(drops),
+                    most_load=loads.max(),
+                    by_load=np.bincount(classes, minlength=len(LOAD_STEPS) + 1).tolist(),
+                )
+            )
+        return found
+
+    @cached_property
+    def _listed(self) -> Sequence[int]:
+        fabric = self._fabric
+        if len(fabric.links) <= MOST_LISTED:
+            return range(len(fabric.links))
+        kinds = set(self._kinds.tolist())
+        worst = [int((self._work_s * (self._kinds == kind)).argmax()) for kind in kinds]
+        ends = {end for i in [*worst, *list(self._speeds)[:2]] for end in fabric.links[i][:2]}
+        leaves = {fabric.leaf_of.get(end, end) for end in ends} & fabric.subnets.keys()
+        around = (link for leaf in leaves for link in fabric.ports[leaf].values())
+        return sorted({link ^ direction for link in (*worst, *around) for direction in (0, 1)})
+
+    @property
+    def links(self) -> list[LinkLoad]:
+        links, counters = self._fabric.links, self._counters[self._listed].tolist()
+        return [
+            LinkLoad(
+                src=links[i].src,
+                dst=links[i].dst,
+                kind=links[i].kind,
+                rate_bps=links[i].rate_bps,
+                bytes=sent,
+                drops=drops,
+                peak_queue_bytes=peak,
+                speed=self._speeds.get(i, 1),
+            )
+            for i, (sent, drops, peak) in zip(self._listed, counters, strict=True)
+        ]
+
+    @property
+    def flows(self) -> list[FlowPaths]:
+        shown = self._outside
+        if len(listed := set(self._listed)) < len(self._fabric.links):
+            near = (each for each in shown if any(not listed.isdisjoint(p) for p in each[1]))
+            shown = list(near)
+        return [
+            FlowPaths(
+                tenant=flow.tenant,
+                src=flow.src,
+                dst=flow.dst,
+                src_port=flow.src_port,
+                bytes=round(flow.size_bytes),
+                paths=[self._fabric.nodes_on(path) for path in route],
+            )
+            for flow, route in shown
+        ]

@@ -1,0 +1,116 @@
+"""Mininet's command line on the running fabric."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from mininet.cli import CLI
+from mininet.log import lg
+from mininet.net import Mininet
+
+from testbed.emulator import iperf
+from testbed.fabric.graph import Fabric
+from testbed.fabric.walk import Packet
+
+UNFIT = ("gterm", "iperfudp", "switch", "x", "xterm")
+"""Mininet's verbs that need a display or iperf 2, or would take a switch from its controller."""
+
+
+class Console(CLI):
+    prompt = "railbed> "
+
+    def __init__(self, net: Mininet, fabric: Fabric, dump: Callable[[str], str]) -> None:
+        self._fabric, self._dump = fabric, dump
+        self._verbs: dict[str, str] = {}
+        self._handed_back: str | None = None
+        sys.stdout = os.fdopen(1, "w", buffering=1, errors="replace", closefd=False)
+        sys.stdin = os.fdopen(0, errors="replace", closefd=False)
+        lg.setLogLevel("output")
+        for handler in lg.handlers:
+            handler.setStream(sys.stdout)
+        for host in net.hosts:
+            host.defaultIntf().updateIP()
+        # Mininet passes typed keys on to a running command. Piped input holds the next commands.
+        keys = sys.stdin if sys.stdin.isatty() else os.fdopen(os.pipe()[0])
+        super().__init__(net, stdin=keys, script=os.devnull)
+        if sys.stdin.isatty():
+            import readline  # noqa: F401 (importing it turns on line editing)
+
+    def until(self, verbs: dict[str, str]) -> str | None:
+        """Take commands up to one that starts with one of `verbs`, and return it; None at exit.
+
+        `verbs` holds a line of help for each.
+        """
+        self._verbs, self._handed_back = verbs, None
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            self.run()
+        finally:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return self._handed_back
+
+    def onecmd(self, line: str) -> Any:
+        verb = (line.split() or [""])[0].lower()
+        if not sys.stdin.isatty():
+            print(line if line != "EOF" else "")
+        if verb in self._verbs:
+            self._handed_back = line
+            return True
+        if verb in UNFIT:
+            return print(f"`{verb}` is not available here. Try `help`.")
+        try:
+            return super().onecmd(line)
+        except Exception as error:  # a slip in one command must not take the fabric down
+            return print(f"{type(error).__name__}: {error}")
+
+    def waitForNode(self, node: Any) -> None:
+        try:
+            super().waitForNode(node)
+        finally:
+            if sys.stdin.isatty():  # Mininet leaves it reading key by key
+                subprocess.run(["stty", "icanon"], timeout=5)
+
+    def get_names(self) -> list[str]:
+        return [name for name in super().get_names() if name.removeprefix("do_") not in UNFIT]
+
+    def do_help(self, line: str) -> None:
+        if line.strip() not in self._verbs:
+            super().do_help(line) if line else self._list_verbs()
+        if text := self._verbs.get(line.strip()):
+            print(text)
+
+    def _list_verbs(self) -> None:
+        own = [self.do_flows, self.do_iperf, self.do_dpctl]
+        print(*self._verbs.values(), *(verb.__doc__ for verb in own), sep="\n")
+        print("NODE COMMAND            run it there; a GPU's name in it becomes its address")
+        print("From Mininet: nodes, net, links, ports, dump, pingall, sh, py, source, time, exit")
+
+    def do_flows(self, line: str) -> None:
+        """flows [SWITCH...]       groups and flow tables, with their counters"""
+        for switch in line.lower().split() or self._fabric.switches:
+            known = switch in self._fabric.switches
+            print(f"# {switch}\n{self._dump(switch) if known else 'There is no such switch.'}")
+
+    def do_iperf(self, line: str) -> None:
+        """iperf GPU GPU           what one iperf3 stream gets between them"""
+        match line.lower().split():
+            case [src, dst] if src != dst and {src, dst} <= self._fabric.gpus.keys():
+                packet = Packet(src, dst, iperf.SOURCE_PORT, iperf.PORT)
+                goodput_bps = iperf.Iperf(self._fabric).goodput_bps(packet, seconds=3)
+                print(f"{src} to {dst}: {goodput_bps / 1e6:.3g} Mbps")
+            case _:
+                print(self.do_iperf.__doc__)
+
+    def do_dpctl(self, line: str) -> None:
+        """dpctl COMMAND [ARGS]    ovs-ofctl on every switch"""
+        command, *arguments = shlex.split(line) or ["dump-flows"]
+        for switch in self._fabric.switches:
+            print(f"# {switch}")
+            with suppress(subprocess.TimeoutExpired):
+                ofctl = ["ovs-ofctl", "-O", "OpenFlow15", command, switch, *arguments]
+                subprocess.run(ofctl, timeout=10)

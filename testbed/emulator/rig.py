@@ -1,0 +1,90 @@
+"""The emulated fabric itself: its links, its switches and their rules."""
+
+from collections.abc import Sequence
+
+from testbed.emulator import network, ovs, probes, spraying, transport, wire
+from testbed.emulator.engine import DriverFactory
+from testbed.emulator.shaping import Links
+from testbed.emulator.trial import Trial
+from testbed.fabric.failures import Dead, Epoch
+from testbed.fabric.graph import Fabric, Route, link_shares
+
+
+class Rig:
+    """It remembers what is in place, so that each trial costs only what it changes."""
+
+    def __init__(self, fabric: Fabric, datapath: str, driver: DriverFactory) -> None:
+        self.switches = ovs.OpenVSwitch(datapath)
+        self.mininet = network.build(fabric, self.switches.datapath)
+        ids = {name: network.datapath_id(fabric, name) for name in fabric.switches}
+        self.driver = driver(fabric, ids)
+        self.links = Links(fabric)
+        self.timeout_s = 0.0
+        """The least that TCP waits before it sends a frame again."""
+        self._stamped: object = None
+
+    @property
+    def fabric(self) -> Fabric:
+        """At the rate that the links now have."""
+        return self.links.fabric
+
+    def set_up(self, trial: Trial) -> list[list[Route]]:
+        """Get ready for the first epoch, and return the routes in each.
+
+        Each failure is rehearsed on the idle fabric, so that probes can find the paths it leads to.
+        """
+        self.check_health()
+        self.links.enter(trial.epochs[0])
+        self.links.set_rate(trial.rate_bps)
+        self.driver.install(trial.routing, trial.tags)
+        if not self.timeout_s:
+            self._set_timeout(transport.USUAL_TIMEOUT_S)
+        flows = trial.schedule.flows
+        found: dict[Dead, list[Route]] = {}
+        for epoch, cut_off in zip(trial.epochs, trial.cut_off, strict=True):
+            if epoch.dead not in found:
+                self._enter(epoch)
+                packets = [flow.packet for i, flow in enumerate(flows) if i not in cut_off]
+                traced = iter(probes.trace(self.fabric, packets, trial.tags))
+                found[epoch.dead] = [
+                    () if i in cut_off else next(traced) for i in range(len(flows))
+                ]
+        routes = [found[epoch.dead] for epoch in trial.epochs]
+        if len(trial.epochs) > 1:
+            self._enter(trial.epochs[0])
+        self.switches.widen_socket_buffers()
+        self._stamp(trial)
+        queued_s = max(map(self._longest_queue_s, trial.epochs, routes))
+        least_s, most_s = transport.timeouts_s(queued_s, expecting_loss=trial.may_lose_frames)
+        if not least_s <= self.timeout_s <= most_s:
+            self._set_timeout((least_s * most_s) ** 0.5)
+        return routes
+
+    def check_health(self) -> None:
+        self.switches.check()
+        self.driver.check()
+
+    def _enter(self, epoch: Epoch) -> None:
+        self.links.enter(epoch)
+        self.driver.wait_for(epoch.dead)
+        self.switches.forget_cached_flows()
+
+    def _stamp(self, trial: Trial) -> None:
+        flows = trial.schedule.flows
+        wanted = (trial.tags, [flow.packet for flow in flows]) if trial.tags > 1 else None
+        if wanted != self._stamped:
+            spraying.stamp(self.fabric.gpus, flows, trial.tags)
+            self._stamped = wanted
+
+    def _set_timeout(self, timeout_s: float) -> None:
+        transport.tune(self.fabric, timeout_s)
+        self.timeout_s = timeout_s
+
+    def _longest_queue_s(self, epoch: Epoch, routes: Sequence[Route]) -> float:
+        """If every flow had its whole window waiting at one link."""
+        return max(
+            flows
+            * transport.WINDOW_FRAMES
+            * wire.frame_time_s(self.fabric.links[link].rate_bps * epoch.speeds.get(link, 1))
+            for link, flows in link_shares(routes).items()
+        )
