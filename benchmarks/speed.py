@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -36,12 +37,15 @@ def main() -> None:
     for arguments in (["--help"], ["validate", "ecmp-vs-rail"]):
         took_s = median(seconds(*arguments) for _ in range(5))
         targets.report(f"railbed {arguments[0]}: {took_s:.2f} s", "1 s", met=took_s < 1)
-    took_s = seconds("run")
-    targets.report(f"the default scenario: {took_s:.0f} s", "60 s", met=took_s <= 60)
+    with tempfile.TemporaryDirectory() as out:
+        took_s = seconds("run", "--out", out)
+        targets.report(f"the default scenario: {took_s:.0f} s", "30 s", met=took_s <= 30)
+        took_s = median(seconds("report", out) for _ in range(3))
+        targets.report(f"its report: {took_s:.1f} s", "3 s", met=took_s < 3)
     # A run of its own, because reading another process's memory map holds that process up.
     peak = 0
     with subprocess.Popen(
-        [*RAILBED, "run"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [*RAILBED, "run", "--json"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         while process.poll() is None:
             peak = max(peak, family_memory_bytes(process.pid))

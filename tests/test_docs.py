@@ -35,9 +35,20 @@ def test_example_scenarios_hold(text):
     assert predict(yaml.safe_load(text)).exit_status == 0
 
 
-@pytest.mark.parametrize("line", re.findall("^railbed (.*)", "".join(blocks("sh")), re.M))
-def test_commands_that_need_no_root_succeed(line):
-    assert railbed(*shlex.split(line, comments=True)).returncode == 0
+@pytest.mark.parametrize(
+    "block", [b for b in blocks("sh") if re.search("^(sudo )?railbed ", b, re.M)], ids=lambda b: b[:40]
+)
+def test_commands_do_what_the_page_says(block, tmp_path):
+    """To emulate them all would take many minutes, so the model stands in for `sudo railbed run`."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    for sudo, line in re.findall("^(sudo )?railbed (.*)", block, re.M):
+        verb, *words = shlex.split(line, comments=True)
+        if sudo and verb == "run":
+            verb, words = "predict", [word for word in words if word != "--live"]
+        elif sudo:
+            words.append("--help")
+        done = railbed(verb, *words, cwd=tmp_path)
+        assert done.returncode == ("# exits with 1" in line), done.stderr
 
 
 def test_the_python_example_runs(capsys):
