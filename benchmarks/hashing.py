@@ -8,10 +8,11 @@ from statistics import fmean, stdev
 from numpy.polynomial.polynomial import polypow
 
 from benchmarks.targets import Targets
-from controllers.openflow.driver import OpenFlowDriver
+from controllers.driver import Controller
 from scenarios import load
 from scenarios.forecast import Forecast
-from scenarios.plan import plans
+from scenarios.plan import slots
+from testbed.emulator.datapath import NFTABLES, OVS
 from testbed.emulator.engine import Emulator
 from testbed.emulator.trial import Trial
 from testbed.fabric.graph import Route
@@ -43,15 +44,19 @@ def main() -> None:
     for flows, links in CASES:
         fabric = {"servers": 2 * flows, "gpus_per_server": 1, "stripes": 2, "spines": links}
         workload = {"placement": "interleaved"}
-        seeds = list(plans(load({"fabric": fabric, "workload": workload, "repeats": SEEDS})))
-        ratios: dict[str, list[float]] = {"switches": [], "model": []}
-        with Emulator(seeds[0].fabric, "auto", OpenFlowDriver) as emulator:
-            for plan in seeds:
-                traced = emulator.set_up(
-                    Trial(routing=plan.routing, schedule=plan.schedule, rate_bps=1e7)
+        scenario = load({"fabric": fabric, "workload": workload, "repeats": SEEDS})
+        seeds = [slot.plan(scenario) for slot in slots(scenario)]
+        routes = {"model": [Forecast.of(plan).routes[0] for plan in seeds]}
+        for datapath in (OVS, NFTABLES):
+            with Emulator(seeds[0].fabric, datapath, Controller) as emulator:
+                trials = (
+                    Trial(routing=p.routing, schedule=p.schedule, rate_bps=1e7) for p in seeds
                 )
-                ratios["switches"] += leaf_ratios(traced, links)
-                ratios["model"] += leaf_ratios(Forecast.of(plan).routes[0], links)
+                routes[datapath] = [emulator.set_up(trial) for trial in trials]
+        ratios = {
+            where: [ratio for each in own for ratio in leaf_ratios(each, links)]
+            for where, own in routes.items()
+        }
         exact = exact_ratio(flows, links)
         for where, values in ratios.items():
             error = stdev(values) / len(values) ** 0.5

@@ -10,8 +10,8 @@ from scenarios import load, run
 from scenarios.result import Run
 from testbed.emulator.sandbox import NICENESS
 
-RATES_MBPS = {"ecmp-vs-rail": (6, 9, 12, 15, 20), "eight-gpus": (3, 4, 5)}
-BUSY_PROCESSES = (0, 1, 4)
+RATES_MBPS = {"ovs": (10, 15, 20, 30, 45), "nftables": (15, 30, 45, 60, 90)}
+BUSY_PROCESSES = (0, 1, 2, 8)
 SPIN = "import time\nend = time.monotonic() + 600\nwhile time.monotonic() < end: pass"
 
 
@@ -32,14 +32,15 @@ def error(measured: Run) -> float:
 
 def main() -> None:
     runs: list[Run] = []
-    for name, rates in RATES_MBPS.items():
+    for datapath, rates in RATES_MBPS.items():
         compare = {f"{rate}": {"emulation": {"link_rate": f"{rate}M"}} for rate in rates}
-        overrides = [f"compare={compare}", "routing=rail", "expect=", f"repeats={len(rates) // 2}"]
+        overrides = [f"compare={compare}", "routing=rail", "repeats=2"]
+        overrides.append(f"emulation.datapath={datapath}")
         for count in BUSY_PROCESSES:
             with busy_processes(count):
-                batch = run(load(name, overrides)).runs
+                batch = run(load(overrides=overrides)).runs
             marks = " ".join(f"{error(r):.1%}{'' if r.usable else '*'}" for r in batch)
-            print(f"{name}, {count} busy processes; off by (* invalid): {marks}", flush=True)
+            print(f"{datapath}, {count} busy processes; off by (* invalid): {marks}", flush=True)
             runs += batch
     good, bad = [r for r in runs if error(r) <= 0.03], [r for r in runs if error(r) > 0.05]
     print(f"Refused: {sum(not r.usable for r in good)} of {len(good)} runs that were within 3%")

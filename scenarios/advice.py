@@ -1,12 +1,12 @@
 """Ways in which a valid scenario will not show what its author probably meant it to."""
 
 from functools import cache
-from itertools import combinations
+from itertools import combinations, islice
 
 from controllers.policies import CREDITED
 from scenarios.plan import Plan
 from scenarios.spec.document import difference
-from scenarios.spec.scenario import Scenario, Variant
+from scenarios.spec.scenario import MOST_VARIANTS, Scenario, Variant
 from testbed.words import listed
 
 UPLINK_KEYS = {"routing", "fabric.spines", "fabric.uplink_rate"}
@@ -17,7 +17,7 @@ SEEDS_TRIED = 3
 
 def warnings(scenario: Scenario) -> list[str]:
     found = list(scenario._remarks)
-    variants = scenario.variants
+    variants = dict(islice(scenario.variants.items(), MOST_VARIANTS))
     untested: dict[frozenset[str], list[str]] = {}
 
     @cache

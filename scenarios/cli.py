@@ -1,5 +1,6 @@
 """The `railbed` command: a thin client of the Python API."""
 
+import shlex
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,7 @@ from scenarios.result import Result
 from scenarios.spec import loader
 from scenarios.spec.scenario import Scenario
 from testbed.errors import HostError, InputError, RailbedError
+from testbed.words import listed
 
 app = typer.Typer(
     help="Run real collectives over an emulated AI-cluster network, and see why one design wins.",
@@ -44,6 +46,12 @@ VariantName = Annotated[
 ]
 Gpu = Annotated[str | None, typer.Argument(metavar="GPU", help="Such as s0g0.")]
 
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Keep the valid runs that DIR holds, and make the rest.")
+]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the runs over a Dask cluster.")
+]
 LIVE_PORT = 8787
 
 
@@ -60,6 +68,8 @@ def _conduct(
             terminal.show(progress.result)
         if progress.result and out:
             saved = f"Report: {out / REPORT}" if progress.result.runs else f"Saved in {out}"
+            if not progress.result.complete and progress.result.runs:
+                saved += f"\nTo go on from here, add: --resume --out {shlex.quote(str(out))}"
             terminal.console(stderr=True).print(f"\n{saved}", soft_wrap=True)
     raise typer.Exit(status)
 
@@ -71,6 +81,8 @@ def run(
     out: Out = None,
     force: Force = False,
     as_json: Json = False,
+    resume: Resume = False,
+    cluster: Cluster = None,
     pcap: Annotated[
         list[str] | None,
         typer.Option(metavar="LINK", help="Capture a link's packets, as in leaf0-spine1."),
@@ -79,11 +91,15 @@ def run(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Of that page.")] = LIVE_PORT,
     variant: VariantName = None,
 ) -> None:
-    """Emulate a scenario on real packets. Needs root."""
+    """Emulate a scenario on real packets."""
     loaded = loader.load(scenario, overrides or ())
-    engine: Callable[..., Result] = partial(runner.run, pcap=pcap or ())
-    if live and pcap:
-        raise InputError("--pcap does not go with --live. In `railbed shell` there is tcpdump.")
+    engine: Callable[..., Result] = partial(
+        runner.run, pcap=pcap or (), resume=resume, cluster=cluster
+    )
+    if live and (pcap or resume or cluster):
+        raise InputError("--live does not go with --pcap, --resume or --cluster.")
+    if resume and not out:
+        raise InputError("--resume needs --out, with the folder of the earlier result.")
     if live:
         engine = partial(_sessions().watch, variant=variant, port=port)
     elif variant:
@@ -98,9 +114,12 @@ def predict(
     out: Out = None,
     force: Force = False,
     as_json: Json = False,
+    resume: Resume = False,
+    cluster: Cluster = None,
 ) -> None:
-    """Run the flow-level model alone. Needs no root."""
-    _conduct(runner.predict, loader.load(scenario, overrides or ()), out, force, as_json)
+    """Run the flow-level model alone."""
+    engine = partial(runner.predict, resume=resume, cluster=cluster)
+    _conduct(engine, loader.load(scenario, overrides or ()), out, force, as_json)
 
 
 @app.command()
@@ -120,7 +139,7 @@ def report(
 def shell(
     scenario: Source = loader.DEFAULT, overrides: Overrides = None, variant: VariantName = None
 ) -> None:
-    """Bring the fabric up, and give Mininet's command line on it. Needs root."""
+    """Bring the fabric up, and give Mininet's command line on it."""
     loaded = loader.load(scenario, overrides or ())
     _sessions().open_shell(loaded, variant, terminal.ProgressLines())
 
@@ -134,7 +153,7 @@ def trace(
     variant: VariantName = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="The source port.")] = None,
 ) -> None:
-    """Show a packet's real path from one GPU to another, with the rules it matches. Needs root."""
+    """Show a packet's real path from one GPU to another, with the rules it matches."""
     loaded, progress = loader.load(scenario, overrides or ()), terminal.ProgressLines()
     for line in _sessions().trace(loaded, variant, progress, src=src, dst=dst, port=port):
         terminal.console().print(line, soft_wrap=True)
@@ -161,7 +180,7 @@ def validate(scenario: Source, overrides: Overrides = None) -> None:
     loaded = loader.load(scenario, overrides or ())
     for warning in advice.warnings(loaded):
         terminal.console(stderr=True).print(f"Warning: {warning}", style="yellow")
-    terminal.console().print(f"{scenario} is valid. Variants: {', '.join(loaded.variant_names)}.")
+    terminal.console().print(f"{scenario} is valid. Variants: {listed(loaded.variant_names, 12)}.")
 
 
 @app.command()

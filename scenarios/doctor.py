@@ -1,5 +1,6 @@
 """Try each thing that an emulation needs, and say how to get what is missing."""
 
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -8,7 +9,9 @@ from scenarios.runner import run
 from scenarios.spec.loader import load
 from scenarios.units import format_rate
 from testbed.emulator import commands
-from testbed.emulator.sandbox import UNSHARE
+from testbed.emulator.commands import ANY_DATAPATH, PACKAGE_OF
+from testbed.emulator.datapath import NFTABLES, OVS
+from testbed.emulator.sandbox import require_namespaces, unshare_command
 from testbed.errors import HostError, RailbedError
 
 KERNEL_FIX = "Use a distribution's kernel, as `vagrant up` does, or run `sudo modprobe {}`."
@@ -23,6 +26,7 @@ KERNEL_FEATURES = {
         f"{HTB} && tc filter add dev a parent 1: u32 match u8 0 0 flowid 1:0",
         "cls_u32",
     ),
+    "nftables": ("nft add table netdev a", "nf_tables"),
 }
 """For each, shell commands that work only if the kernel has it, and its module."""
 
@@ -40,15 +44,19 @@ class Finding(NamedTuple):
 
 def examine() -> Iterator[Finding]:
     """Stops after a stage that fails, since the next would only fail for the same reason."""
-    namespaces_fix = "In a container, run it with --privileged; otherwise use a VM."
+    root = os.geteuid() == 0
     stages: list[dict[str, Callable[[], str | None]]] = [
-        {"root": commands.require_root, "programs": commands.require_programs},
-        {"namespaces": partial(_try_isolated, "true", namespaces_fix)},
+        {"programs": partial(commands.require_programs, PACKAGE_OF if root else ANY_DATAPATH)},
+        {"namespaces": require_namespaces},
         {
             subject: partial(_try_isolated, script, KERNEL_FIX.format(module))
             for subject, (script, module) in KERNEL_FEATURES.items()
         },
-        {"a small all-reduce": _try_everything},
+        {
+            f"a small all-reduce on {name}": partial(_try_everything, datapath)
+            for name, datapath in (("Open vSwitch", OVS), ("nftables", NFTABLES))
+            if root or datapath == NFTABLES
+        },
     ]
     for stage in stages:
         found = [_attempt(subject, trial) for subject, trial in stage.items()]
@@ -65,21 +73,20 @@ def _attempt(subject: str, trial: Callable[[], str | None]) -> Finding:
 
 
 def _try_isolated(script: str, fix: str) -> None:
-    commands.run([*UNSHARE, "sh", "-c", script], advice=fix)
+    commands.run([*unshare_command(), "sh", "-c", script], advice=fix)
 
 
-def _try_everything() -> str:
-    """Open vSwitch, the controller, probes, iperf3 and the ranks, by using them."""
-    result = run(load(SMALLEST))
+def _try_everything(datapath: str) -> str:
+    """The switches, the controller, probes, iperf3 and the ranks, by using them."""
+    result = run(load(SMALLEST | {"emulation": {"datapath": datapath}}))
     (only,) = result.runs
     if only.wrong:
         raise HostError(f"{only.wrong} elements arrived wrong.")
     if not only.usable:
         reasons = "; ".join(only.fidelity.reasons)
         raise HostError(f"{reasons}. Stop other work on this machine, or give it more cores.")
-    versions = result.environment
-    return (
-        f"valid at {format_rate(only.link_rate_bps)} on {versions['datapath']} "
-        f"(Open vSwitch {versions['open_vswitch']}, os-ken {versions['os_ken']}, "
-        f"Mininet {versions['mininet']}, Scapy {versions['scapy']}, iperf3)"
+    names = ("datapath", "open_vswitch", "nftables", "os_ken", "mininet", "scapy")
+    versions = (
+        f"{name} {result.environment[name]}" for name in names if name in result.environment
     )
+    return f"valid at {format_rate(only.link_rate_bps)} ({', '.join(versions)})"

@@ -1,21 +1,23 @@
 """Emulate each variant and seed, at a scale that this host can hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import groupby
 
-from controllers.openflow.driver import OpenFlowDriver
+from controllers.driver import Controller
 from scenarios import sizing
+from scenarios.datapaths import NFTABLES_SPEEDUP, Choice
 from scenarios.forecast import Forecast
 from scenarios.journal import Journal, versions
 from scenarios.naming import find_link
-from scenarios.plan import Plan, first_plans, plans
+from scenarios.plan import Plan, first_plans
 from scenarios.records import alone_too, measured_run
 from scenarios.result import Attempt, Fidelity
 from scenarios.spec.scenario import Scenario
 from scenarios.units import format_rate
-from testbed.emulator import commands, scale
+from testbed.emulator import scale
+from testbed.emulator.datapath import NFTABLES
 from testbed.emulator.engine import Emulator
 from testbed.emulator.fidelity import objections
 from testbed.emulator.trial import Observation
@@ -27,41 +29,39 @@ SLOWER = (1, 2, 4)
 """What an automatic rate is divided by, on the first try and after each invalid one."""
 
 
-def refuse_what_cannot_run(scenario: Scenario) -> None:
-    commands.require_root()
-    commands.require_programs()
-    for variant in scenario.variants.values():
-        scale.refuse_large_fabric(variant.fabric.build())
-    for plan in first_plans(scenario):
-        rate_bps = plan.variant.emulation.link_rate or scale.FASTEST_AUTO_BPS
-        sizing.trial(sizing.scaled(Forecast.of(plan), rate_bps))
-
-
-def emulate(scenario: Scenario, journal: Journal, pcap: Sequence[str]) -> None:
-    """Variants that follow each other on the same fabric share it."""
+def emulate(
+    scenario: Scenario, journal: Journal, choices: Mapping[str, Choice], pcap: Sequence[str]
+) -> None:
+    """Variants that follow each other on the same fabric and datapath share it."""
     journal.describe(versions(["mininet", "os-ken", "scapy"]))
+
+    def bench(name: str) -> tuple[Fabric, Choice]:
+        return scenario.variants[name].fabric.build(), choices[name]
+
+    def burden(forecast: Forecast) -> float:
+        in_kernel = choices[forecast.plan.name].datapath == NFTABLES
+        return sizing.host_load(forecast) / (NFTABLES_SPEEDUP if in_kernel else 1)
+
     # One rate serves all variants, so that their times compare. The hardest on the host sets it.
     automatic = (plan for plan in first_plans(scenario) if not plan.variant.emulation.link_rate)
-    hardest = max(
-        (sizing.undisturbed(Forecast.of(p)) for p in automatic), key=sizing.host_load, default=None
-    )
+    hardest = max((sizing.undisturbed(Forecast.of(p)) for p in automatic), key=burden, default=None)
     auto_bps = 0.0
-    for number, (bench, sharing) in enumerate(groupby(plans(scenario), _bench), start=1):
-        if hardest and not auto_bps and _bench(hardest.plan) != bench:
-            with _fabric_up(*_bench(hardest.plan), journal, 0) as emulator:
+    sharers = groupby(journal.pending, lambda slot: bench(slot.name))
+    for number, (shared, slots) in enumerate(sharers, start=1):
+        if hardest and not auto_bps and bench(hardest.plan.name) != shared:
+            with _fabric_up(*bench(hardest.plan.name), journal, 0) as emulator:
                 auto_bps = _calibrate(emulator, hardest, journal)
-        with _fabric_up(*bench, journal, number) as emulator:
+        with _fabric_up(*shared, journal, number) as emulator:
             if hardest and not auto_bps:
                 auto_bps = _calibrate(emulator, hardest, journal)
-            for plan in sharing:
-                place = f"run {len(journal.result.runs) + 1} of {scenario.run_count}"
-                _measure(emulator, Forecast.of(plan), auto_bps, journal, place, pcap)
+            for slot in slots:
+                _measure(emulator, Forecast.of(slot.plan(scenario)), auto_bps, journal, pcap)
 
 
 @contextmanager
-def standing(plan: Plan, journal: Journal) -> Iterator[tuple[Emulator, float]]:
+def standing(plan: Plan, choice: Choice, journal: Journal) -> Iterator[tuple[Emulator, float]]:
     """The plan's fabric, up for somebody to use, and a NIC rate that this host can hold on it."""
-    with _fabric_up(*_bench(plan), journal, 1) as emulator:
+    with _fabric_up(plan.fabric, choice, journal, 1) as emulator:
         rate_bps = plan.variant.emulation.link_rate
         yield (
             emulator,
@@ -69,17 +69,17 @@ def standing(plan: Plan, journal: Journal) -> Iterator[tuple[Emulator, float]]:
         )
 
 
-def _bench(plan: Plan) -> tuple[Fabric, str]:
-    return plan.variant.fabric.build(), plan.variant.emulation.datapath
-
-
 @contextmanager
-def _fabric_up(fabric: Fabric, datapath: str, journal: Journal, number: int) -> Iterator[Emulator]:
+def _fabric_up(fabric: Fabric, choice: Choice, journal: Journal, number: int) -> Iterator[Emulator]:
     journal.announce(
         f"Building the fabric (GPUs: {len(fabric.gpus)}, switches: {len(fabric.switches)})"
     )
-    with Emulator(fabric, datapath, OpenFlowDriver) as emulator:
-        journal.describe(emulator.environment)
+    with Emulator(fabric, choice.datapath, Controller) as emulator:
+        why = f", because {choice.reason}" if choice.reason else ""
+        journal.announce(f"The datapath is {emulator.environment['datapath']}{why}")
+        before = str(journal.result.environment.get("datapath", "")).split(", ")
+        used = dict.fromkeys(filter(None, [*before, emulator.environment["datapath"]]))
+        journal.describe(emulator.environment | {"datapath": ", ".join(used)})
 
         def save_logs() -> None:
             for name, text in emulator.logs().items():
@@ -106,7 +106,6 @@ def _measure(
     real: Forecast,
     auto_bps: float,
     journal: Journal,
-    place: str,
     pcap: Sequence[str],
 ) -> None:
     label, fixed_bps = real.plan.label, real.plan.variant.emulation.link_rate
@@ -117,7 +116,7 @@ def _measure(
         forecast = sizing.scaled(real, rate_bps, sized_for_bps=rates[0])
         for remark in sizing.remarks(real, forecast):
             journal.warn(remark)
-        journal.announce(f"Running {label}, with NICs at {format_rate(rate_bps)} ({place})")
+        journal.announce(f"Running {label}, with NICs at {format_rate(rate_bps)} ({journal.place})")
         seen, reasons = _observe(emulator, forecast, captures)
         wrong = [rank for each in seen for rank in each.wrong]
         # Wrong data is a finding, which a second try must not replace.
@@ -137,8 +136,7 @@ def _measure(
         discarded=discarded,
     )
     journal.add(measured_run(real.plan, forecast, seen, fidelity), len(forecast.epochs) - 1)
-    tables = "\n".join(f"# {switch}\n{table}" for switch, table in seen[0].flow_tables.items())
-    journal.attach("flow-tables/*.txt", tables)
+    journal.attach("flow-tables/*.txt", seen[0].flow_tables)
     for link, packets in zip(captures, seen[0].captures, strict=True):
         journal.attach("captures/*-{}-{}.pcap".format(*real.plan.fabric.links[link][:2]), packets)
 

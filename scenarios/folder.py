@@ -1,8 +1,10 @@
 """Write files so that a kill never leaves half of one, and they belong to whoever called sudo."""
 
 import os
+import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from testbed.errors import InputError
@@ -25,6 +27,29 @@ def save(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+@contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other runs out of it for as long as the block or process lasts."""
+    with ExitStack() as stack:
+        try:
+            make_folder(folder)
+            if sys.platform != "win32":
+                import fcntl
+
+                stack.callback(os.close, fd := os.open(folder, os.O_RDONLY))
+                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"Another run is writing to {folder}. Choose another folder."
+            ) from None
+        except FileExistsError as error:
+            raise InputError(f"{error.filename} is a file, so cannot hold results.") from None
+        except OSError as error:
+            if not folder.is_dir():  # otherwise it is a shared folder that knows no locks
+                raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+        yield
 
 
 def make_folder(folder: Path) -> None:

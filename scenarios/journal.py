@@ -3,24 +3,37 @@
 import os
 import platform
 import re
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
 from scenarios import advice
-from scenarios.folder import make_folder, save
+from scenarios.folder import exclusively, save
+from scenarios.plan import Slot, slots
 from scenarios.result import Result, Run
+from scenarios.spec.document import difference
 from scenarios.spec.scenario import Scenario
-from scenarios.stored import RESULT
+from scenarios.stored import RESULT, read_result
 from testbed.errors import InputError
 
 Progress = Callable[[str, Result], None]
 """Told what is about to happen, with the Result so far."""
 
 REPORT = "report.html"
-OWN_FILES = ("logs/[0-9]*.log", "flow-tables/[0-9]*.txt", "captures/[0-9]*.pcap", REPORT)
+SWEEP_TABLE = "sweep.csv"
+SLOW_SAVE_S, SAVING_SHARE = 0.1, 0.1
+MOST_DETAILED = 200
+"""Runs. With more, none keeps its history or its timeline."""
+OWN_FILES = (
+    "logs/[0-9]*.log",
+    "flow-tables/[0-9]*.txt",
+    "captures/[0-9]*.pcap",
+    REPORT,
+    SWEEP_TABLE,
+)
 
 
 class Journal:
@@ -32,9 +45,12 @@ class Journal:
         progress: Progress | None,
     ) -> None:
         self._scenario, self._folder, self._progress = scenario, folder, progress
+        self._slots, self._next_save = slots(scenario), 0.0
+        keys, swept = scenario.resolved(), scenario.variants if scenario.sweep else {}
         self.result = Result(
             engine=engine,
-            scenario=scenario.resolved(),
+            scenario=keys,
+            variants={name: difference(keys, own.resolved()) for name, own in swept.items()},
             environment={
                 **versions(["railbed", "numpy", "scipy"]),
                 "python": platform.python_version(),
@@ -45,30 +61,66 @@ class Journal:
             warnings=advice.warnings(scenario),
         )
 
-    def claim_folder(self, *, force: bool) -> None:
-        """Make result.json at once, so that a second run into the same folder is refused."""
+    @contextmanager
+    def claiming_folder(self, *, force: bool, resume: bool) -> Iterator[None]:
+        """Hold the folder, so that a second run into it is refused."""
         if (folder := self._folder) is None:
+            if resume:
+                raise InputError("--resume needs --out, with the folder of the earlier result.")
+            yield
             return
-        try:
-            make_folder(folder)
+        with exclusively(folder):
             if force:
                 for stale in [path for pattern in OWN_FILES for path in folder.glob(pattern)]:
                     stale.unlink()
-            (folder / RESULT).touch(exist_ok=force)
-        except FileExistsError as error:
-            if not folder.is_dir():
-                raise InputError(f"{error.filename} is a file, so cannot hold results.") from None
+            elif (folder / RESULT).exists():
+                self._take_up(folder, asked=resume)
+            self.update()
+            try:
+                yield
+            finally:
+                self._save_result()
+
+    def _take_up(self, folder: Path, *, asked: bool) -> None:
+        """An unfinished sweep resumes unasked, since nothing is lost by that."""
+        refusal = InputError(
+            f"{folder} already holds a result. Choose another folder, or add --force."
+        )
+        if not (asked or self._scenario.sweep):
+            raise refusal
+        earlier = read_result(folder)
+        if (earlier.engine, earlier.scenario) != (self.result.engine, self.result.scenario):
             raise InputError(
-                f"{folder} already holds a result. Choose another folder, or add --force."
-            ) from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
-        self.update()
+                f"{folder} holds a result of another scenario or engine, which cannot be resumed. "
+                "Choose another folder, or add --force."
+            )
+        if earlier.complete and not asked:
+            raise refusal
+        kept = [run for run in earlier.runs if run.usable or run.wrong]
+        self.update(runs=kept, warnings=earlier.warnings, environment=earlier.environment)
+        self.announce(f"Resuming: {len(kept)} of {len(self._slots)} runs are done")
+
+    @property
+    def pending(self) -> list[Slot]:
+        done = {_slot(run) for run in self.result.runs}
+        return [slot for slot in self._slots if slot not in done]
+
+    @property
+    def place(self) -> str:
+        return f"{len(self.result.runs)} of {len(self._slots)} done"
 
     def update(self, **changes: Any) -> None:
         self.result = self.result.model_copy(update=changes)
+        if time.monotonic() >= self._next_save:
+            self._save_result()
+
+    def _save_result(self) -> None:
+        """One that has grown slow to write is written less often."""
         if self._folder:
+            began = time.process_time()
             self.save(RESULT, self.result.to_json())
+            took_s = time.process_time() - began
+            self._next_save = time.monotonic() + took_s / SAVING_SHARE * (took_s > SLOW_SAVE_S)
 
     def announce(self, message: str) -> None:
         if self._progress:
@@ -78,11 +130,15 @@ class Journal:
         if message not in self.result.warnings:
             self.update(warnings=[*self.result.warnings, message])
 
-    def describe(self, environment: Mapping[str, str]) -> None:
+    def describe(self, environment: Mapping[str, str | int]) -> None:
         self.update(environment={**self.result.environment, **environment})
 
-    def add(self, run: Run, changes: int) -> None:
+    def add(self, run: Run, changes: int = 0) -> None:
         """`changes` is how often the links were meant to change during the run."""
+        if self._scenario.sweep:
+            run = run.model_copy(update={"point": self._scenario.cases[run.variant].point})
+        if len(self._slots) > MOST_DETAILED:
+            run = run.model_copy(update={"history": None, "timeline": {}})
         self.update(runs=[*self.result.runs, run])
         if len(run.failures) < changes:
             self.warn(
@@ -94,12 +150,14 @@ class Journal:
         """Save a file of the latest run, whose label goes in place of the * in `pattern`."""
         run = self.result.runs[-1]
         name = re.sub(r"[^A-Za-z0-9_-]+", "_", run.variant)
-        self.save(pattern.replace("*", f"{len(self.result.runs)}-{name}-seed{run.seed}"), content)
+        label = f"{self._slots.index(_slot(run)) + 1}-{name[:100]}-seed{run.seed}"
+        self.save(pattern.replace("*", label), content)
 
     def finish(self) -> None:
-        runs = self.result.runs
+        order = {slot: place for place, slot in enumerate(self._slots)}
+        runs = sorted(self.result.runs, key=lambda run: order.get(_slot(run), len(order)))
         checks = [check for item in self._scenario.expect for check in item.evaluate(runs)]
-        self.update(complete=True, expectations=checks)
+        self.update(complete=True, runs=runs, expectations=checks)
 
     def save(self, name: str, content: str | bytes) -> None:
         if self._folder:
@@ -109,7 +167,14 @@ class Journal:
         if self._folder and self.result.runs:
             from scenarios.report.page import Report
 
-            self.save(REPORT, Report({"": self.result}).html())
+            report = Report({"": self.result})
+            self.save(REPORT, report.html())
+            if table := report.tables.get(SWEEP_TABLE):
+                self.save(SWEEP_TABLE, table)
+
+
+def _slot(run: Run) -> Slot:
+    return Slot(run.variant, run.requested_size_bytes, run.seed)
 
 
 def versions(packages: Iterable[str]) -> dict[str, str]:

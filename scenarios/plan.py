@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from controllers.policies import PolicyRouting
 from controllers.policies.situation import Situation
@@ -9,6 +10,7 @@ from scenarios.spec import tenancy
 from scenarios.spec.scenario import Scenario, Variant
 from scenarios.units import format_size
 from testbed.fabric.graph import Fabric
+from testbed.memory import uncollected
 from testbed.workload.schedule import Job, Schedule
 
 
@@ -24,6 +26,7 @@ class Plan:
     """Set if the switches were seeded anew under the same flows."""
 
     @classmethod
+    @uncollected()
     def of(cls, name: str, variant: Variant, seed: int, size_bytes: int) -> "Plan":
         """At the scenario's own rates."""
         fabric = variant.fabric.build()
@@ -61,12 +64,25 @@ class Plan:
         return replace(self, schedule=Schedule(jobs=jobs, seed=self.schedule.seed))
 
 
-def plans(scenario: Scenario) -> Iterator[Plan]:
+class Slot(NamedTuple):
+    """What tells one run of a scenario from the others."""
+
+    name: str
+    size_bytes: int
+    seed: int
+
+    def plan(self, scenario: Scenario) -> Plan:
+        return Plan.of(self.name, scenario.variants[self.name], self.seed, self.size_bytes)
+
+
+def slots(scenario: Scenario) -> list[Slot]:
     """In the order that they run."""
-    for name, variant in scenario.variants.items():
-        for size_bytes in variant.workload.each_size:
-            for seed in variant.seeds:
-                yield Plan.of(name, variant, seed, size_bytes)
+    return [
+        Slot(name, size_bytes, seed)
+        for name, variant in scenario.variants.items()
+        for size_bytes in variant.workload.each_size
+        for seed in variant.seeds
+    ]
 
 
 def first_plans(scenario: Scenario) -> Iterator[Plan]:

@@ -36,6 +36,7 @@ class _Outcome:
     history: History | None
     timeline: dict[str, list[Span]] = field(default_factory=dict)
     wrong: int = 0
+    datapath: str | None = None
 
 
 def alone_too(plan: Plan) -> bool:
@@ -97,6 +98,7 @@ def measured_run(
         impacts=measured_impacts(forecast, seen),
         fidelity=fidelity,
         wrong=sum(sum(each.wrong.values()) for each in observations),
+        datapath=seen.datapath,
     )
     return _run(real, forecast, outcome)
 
@@ -141,6 +143,7 @@ def _run(real: Plan, forecast: Forecast, outcome: _Outcome) -> Run:
         flows=traffic.flows,
         history=outcome.history,
         timeline=outcome.timeline,
+        datapath=outcome.datapath,
     )
 
 

@@ -171,6 +171,11 @@ class Run(Record):
     flows: list[FlowPaths]
     history: History | None = None
     timeline: dict[str, list[Span]] = {}
+    datapath: str | None = None
+    machine: str | None = None
+    """The worker's, on a cluster."""
+    point: dict[str, str] = {}
+    """In a sweep, the value of each swept key, and the entry of `compare` as `variant`."""
 
     @property
     def lists_all_links(self) -> bool:
@@ -220,6 +225,8 @@ class Result(Record):
     environment: dict[str, str | int]
     arguments: list[str] = []
     """Those of the command that loads the scenario, if it came from the library or a file."""
+    variants: dict[str, dict[str, Any]] = {}
+    """In a sweep, how each variant's keys differ from `scenario`."""
     complete: bool = False
     error: str | None = None
     warnings: list[str] = []
@@ -237,7 +244,8 @@ class Result(Record):
 
     def keys_of(self, variant: str) -> dict[str, Any]:
         """The scenario's keys as they stand in one variant."""
-        return merged(self.scenario, self.scenario.get("compare", {}).get(variant, {}))
+        changes = self.variants or self.scenario.get("compare", {})
+        return merged(self.scenario, changes.get(variant, {}))
 
     def to_json(self) -> str:
         """The text of result.json."""

@@ -3,16 +3,18 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from scenarios.journal import Journal, Progress
 from scenarios.naming import check_link
-from scenarios.plan import plans
+from scenarios.remote.cluster import spread
 from scenarios.result import Result
 from scenarios.spec.loader import DEFAULT, Source, load
 from scenarios.spec.scenario import Scenario
 from testbed.errors import HostError, InputError, RailbedError
+from testbed.memory import uncollected
 
 # The engines are imported inside the functions: NumPy and SciPy would double the start-up time of
 # `railbed --help` and `validate`.
@@ -24,22 +26,26 @@ def predict(
     out: str | PathLike[str] | None = None,
     force: bool = False,
     progress: Progress | None = None,
+    resume: bool = False,
+    cluster: str | None = None,
 ) -> Result:
     """Run the flow-level model at the scenario's own rates and size. Needs no root.
 
-    `out` is a folder for result.json; one that holds a result is refused unless `force` is set.
-    `progress` is called with a message and the Result so far.
+    `out` is a folder for result.json; one that holds a result is refused unless `force` or
+    `resume` is set. `progress` is called with a message and the Result so far. `cluster` is the
+    address of a Dask scheduler, whose workers then do the runs.
     """
     from scenarios.forecast import Forecast
     from scenarios.records import predicted_run
 
     scenario = _loaded(scenario)
     journal = Journal(scenario, "model", None if out is None else Path(out), progress)
-    with recording(journal, force):
-        for plan in plans(scenario):
+    with recording(journal, force, resume):
+        if cluster:
+            spread(scenario, journal, cluster)
+        for plan in (slot.plan(scenario) for slot in journal.pending):
             journal.announce(f"Predicting {plan.label}")
-            forecast = Forecast.of(plan)
-            with forecast.naming_the_cut():
+            with uncollected(), (forecast := Forecast.of(plan)).naming_the_cut():
                 journal.add(predicted_run(forecast), len(forecast.epochs) - 1)
     return journal.result
 
@@ -50,9 +56,11 @@ def run(
     out: str | PathLike[str] | None = None,
     force: bool = False,
     progress: Progress | None = None,
+    resume: bool = False,
+    cluster: str | None = None,
     pcap: Sequence[str] = (),
 ) -> Result:
-    """Emulate the scenario on real packets. Needs root. The arguments are those of `predict`.
+    """Emulate the scenario on real packets. The arguments are those of `predict`.
 
     `pcap` names links, such as "leaf0-spine1", whose packets are saved in `out`.
 
@@ -64,13 +72,18 @@ def run(
         raise InputError("A capture needs an output folder. Add --out DIR.")
     for link in pcap:
         check_link(scenario, link)
-    require_linux()
-    from scenarios.emulation import emulate, refuse_what_cannot_run
+    if cluster and pcap:
+        raise InputError("--pcap does not go with --cluster.")
+    if cluster:
+        work = partial(spread, address=cluster)
+    else:
+        require_linux()
+        from scenarios import datapaths, emulation
 
-    refuse_what_cannot_run(scenario)
+        work = partial(emulation.emulate, choices=datapaths.choose(scenario), pcap=pcap)
     journal = Journal(scenario, "emulator", None if out is None else Path(out), progress)
-    with recording(journal, force):
-        emulate(scenario, journal, pcap)
+    with recording(journal, force, resume):
+        work(scenario, journal)
     return journal.result
 
 
@@ -84,15 +97,15 @@ def _loaded(scenario: Scenario | Source) -> Scenario:
 
 
 @contextmanager
-def recording(journal: Journal, force: bool) -> Iterator[None]:
+def recording(journal: Journal, force: bool, resume: bool = False) -> Iterator[None]:
     """However the block ends, the Result says so, and keeps the runs that finished."""
-    journal.claim_folder(force=force)
-    try:
-        yield
-        journal.finish()
-    except (RailbedError, KeyboardInterrupt) as error:
-        journal.update(error=str(error) or "Interrupted.")
-        raise
-    finally:
-        journal.announce("Finished")
-        journal.write_report()
+    with journal.claiming_folder(force=force, resume=resume):
+        try:
+            yield
+            journal.finish()
+        except (RailbedError, KeyboardInterrupt) as error:
+            journal.update(error=str(error) or "Interrupted.")
+            raise
+        finally:
+            journal.announce("Finished")
+            journal.write_report()

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from controllers.policies import CREDITED
+from controllers.policies import CREDITED, STATEFUL
 from scenarios.forecast import Forecast
 from scenarios.units import format_size
 from testbed.emulator import scale
@@ -28,7 +28,7 @@ def scaled(real: Forecast, rate_bps: float, sized_for_bps: float | None = None) 
     )
     sizes = {
         job.name: scale.shrunk_bytes(job, size / plan.job.size_bytes) for job in plan.schedule.jobs
-    }
+    } | {plan.job.name: size}
     forecast = Forecast.of(plan.scaled(rate_bps, sizes), real)
     scale.refuse_large_job(forecast.plan.schedule)
     with suppress(StuckError):  # a job that is cut off ends by itself
@@ -46,6 +46,7 @@ def trial(forecast: Forecast) -> Trial:
         rate_bps=plan.fabric.nic_rate_bps,
         tags=tags_for(route for routes in forecast.routes for route in routes),
         credited=plan.variant.routing in CREDITED,
+        flowlets=plan.variant.routing in STATEFUL,
         epochs=forecast.epochs,
         cut_off=forecast.cut_off,
     )

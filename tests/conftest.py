@@ -10,6 +10,9 @@ settings.register_profile("railbed", deadline=None, database=None, max_examples=
 settings.load_profile("railbed")
 
 
+DATAPATHS = os.environ.get("RAILBED_TEST_DATAPATHS", "ovs,nftables").split(",")
+
+
 def need(*programs, root=False):
     missing = [program for program in programs if not shutil.which(program)]
     if missing or (root and os.geteuid() != 0):
@@ -20,6 +23,12 @@ def need(*programs, root=False):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("emulation"):
         need(*PACKAGE_OF, "ping", "tcpdump", root=True)
+
+
+@pytest.fixture(scope="module", params=DATAPATHS)
+def datapath(request):
+    """`ovs` is the kernel's datapath where there is one, as under scripts/test-vm."""
+    return request.param
 
 
 @pytest.fixture(scope="module")

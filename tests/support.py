@@ -60,6 +60,10 @@ def small(**keys):
     } | keys
 
 
+def on(datapath, scenario):
+    return scenario | {"emulation": scenario.get("emulation", {}) | {"datapath": datapath}}
+
+
 def click_cable(page, a, b, within="body"):
     """With the mouse, at a point where no other cable lies over it."""
     cable = page.locator(f'{within} .target[data-a="{a}"][data-b="{b}"]')

@@ -36,10 +36,12 @@ def test_example_scenarios_hold(text):
 
 
 @pytest.mark.parametrize(
-    "block", [b for b in blocks("sh") if re.search("^(sudo )?railbed ", b, re.M)], ids=lambda b: b[:40]
+    "block",
+    [b for b in blocks("sh") if re.search("^(sudo )?railbed ", b, re.M)],
+    ids=lambda b: b[:40],
 )
 def test_commands_do_what_the_page_says(block, tmp_path):
-    """To emulate them all would take many minutes, so the model stands in for `sudo railbed run`."""
+    """Emulating them all would take minutes, so the model stands in for `sudo railbed run`."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     for sudo, line in re.findall("^(sudo )?railbed (.*)", block, re.M):
         verb, *words = shlex.split(line, comments=True)

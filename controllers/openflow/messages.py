@@ -8,7 +8,7 @@ from typing import Any
 from os_ken.ofproto import ofproto_v1_5 as ofp
 from os_ken.ofproto import ofproto_v1_5_parser as parser
 
-from testbed.fabric.rules import FirstLive, Hash, Output, Rule, Spray, preferring
+from testbed.fabric.rules import FirstLive, Flowlet, Hash, Output, Rule, Spray, preferring
 
 IPV4, TCP = 0x0800, 6
 BUNDLE = 1
@@ -98,6 +98,7 @@ def _entries(
     if rule.source is not None:
         address, port = rule.source
         fields |= {"ipv4_src": str(IPv4Address(address)), "ip_proto": TCP, "tcp_src": port}
+    assert not isinstance(rule.action, Flowlet)
     if not isinstance(rule.action, Spray):
         yield fields, [], rule.action
         return

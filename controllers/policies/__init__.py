@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from controllers.policies.ecmp import ecmp
+from controllers.policies.flowlet import flowlet
 from controllers.policies.own import own_policy
 from controllers.policies.planned import planned
 from controllers.policies.rail import rail
@@ -19,7 +20,10 @@ POLICIES: dict[str, Callable[[Situation], Rules]] = {
     "planned": planned,
     "spray": spray,
     "scheduled": spray,
+    "flowlet": flowlet,
 }
+STATEFUL = {"flowlet"}
+"""Policies under which a switch remembers flows, which only the nftables datapath can do."""
 
 CREDITED = {"scheduled"}
 """Policies under which a sender also waits for the receiver's credit."""

@@ -8,12 +8,13 @@ from testbed.fabric.graph import Prefix
 from testbed.fabric.rules import Hash, Rule, Rules
 
 
+def hash_seed(switch: str, seed: int) -> int:
+    """With one seed for all, switches in a row would make the same choice and leave links idle."""
+    return int(Random(f"{switch} {seed}").random() * 2**32)
+
+
 def ecmp(situation: Situation) -> Rules:
-    # With one seed for all, switches in a row would make the same choice and leave links unused.
-    seeds = {
-        name: int(Random(f"{name} {situation.seed}").random() * 2**32)
-        for name in situation.fabric.switches
-    }
+    seeds = {name: hash_seed(name, situation.seed) for name in situation.fabric.switches}
 
     def choose(switch: str, dst: Prefix, ports: Ports) -> list[Rule]:
         return [Rule(dst, Hash(ports, seeds[switch]))]

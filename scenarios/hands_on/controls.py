@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from controllers.policies import POLICIES
-from scenarios import emulation, naming, sizing
+from controllers.policies import POLICIES, STATEFUL
+from scenarios import datapaths, emulation, naming, sizing
 from scenarios.forecast import Forecast
 from scenarios.journal import Journal
 from scenarios.plan import Plan
 from scenarios.spec.fields import choose
 from scenarios.spec.scenario import Scenario
+from testbed.emulator.datapath import NFTABLES
 from testbed.emulator.engine import Emulator
 from testbed.emulator.trial import Trial
 from testbed.errors import InputError
@@ -91,7 +92,10 @@ def standing(
     if plan.variant.failures:
         journal.warn("The scenario's failures are left out here, where links are cut by hand.")
         plan = replace(plan, variant=plan.variant.model_copy(update={"failures": ()}))
+    (choice,) = datapaths.choose(Scenario.model_validate(plan.variant.resolved())).values()
     routings = [*POLICIES, *(each.routing for each in scenario.variants.values())]
-    with emulation.standing(plan, journal) as (emulator, rate_bps):
+    if choice.datapath != NFTABLES:
+        routings = [routing for routing in routings if routing not in STATEFUL]
+    with emulation.standing(plan, choice, journal) as (emulator, rate_bps):
         policies = {_shown(routing): routing for routing in routings}
         yield emulator, Setting(plan=plan, rate_bps=rate_bps, policies=policies)

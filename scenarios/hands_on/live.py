@@ -20,6 +20,7 @@ from testbed.emulator.counters import QUEUE, SENT, TIME
 from testbed.emulator.engine import Emulator
 from testbed.emulator.trial import Observation, Trial
 from testbed.errors import HostError, InputError, JobError
+from testbed.fabric.graph import Route
 
 Change = Callable[[Setting], Setting]
 
@@ -73,6 +74,8 @@ class Live:
                 raise JobError(f"Data arrived wrong on {', '.join(reading.wrong)}.")
             if self._version == began_as:  # otherwise it ran under two settings, and times neither
                 self._record(reading)
+                if self.setting.trial.flowlets:  # only now is it known where they went
+                    self._list_flows(self.setting, reading.routes[0])
 
     def _obey(self) -> None:
         with suppress(Empty):
@@ -90,7 +93,10 @@ class Live:
                 done.set_result(None)
 
     def _apply(self, setting: Setting) -> None:
-        fabric, routes = setting.plan.fabric, self._emulator.set_up(_trial(setting))
+        self._list_flows(setting, self._emulator.set_up(_trial(setting)))
+
+    def _list_flows(self, setting: Setting, routes: list[Route]) -> None:
+        fabric = setting.plan.fabric
         self.flows = [
             [flow.src, flow.dst, flow.src_port, flow.tenant, [fabric.nodes_on(p) for p in route]]
             for flow, route in zip(setting.plan.schedule.flows, routes, strict=True)

@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from scenarios import naming
-from scenarios.emulation import refuse_what_cannot_run
 from scenarios.hands_on import shell, tracing
 from scenarios.hands_on.controls import standing
 from scenarios.hands_on.live import Live
@@ -22,7 +21,6 @@ def _journal(
     """Of the one variant, with no expectations: they speak of the others."""
     plan = naming.chosen_plan(scenario, variant)
     alone = Scenario.model_validate(plan.variant.resolved() | {"failures": None})
-    refuse_what_cannot_run(alone)
     return Journal(alone, "emulator", out, progress)
 
 

@@ -9,7 +9,7 @@ from scenarios.plan import Plan
 from testbed.emulator.engine import Emulator
 from testbed.errors import InputError
 from testbed.fabric.graph import Fabric, Path
-from testbed.fabric.rules import FirstLive, Hash, Output, Rule
+from testbed.fabric.rules import FirstLive, Flowlet, Hash, Output, Rule
 from testbed.fabric.walk import Packet, Walker
 
 OTHER_PORT = 9001
@@ -72,5 +72,10 @@ def _worded(fabric: Fabric, switch: str, rule: Rule) -> str:
     action = rule.action
     ports = (action.port,) if isinstance(action, Output) else action.ports
     peers = ", ".join(fabric.links[fabric.ports[switch][port]].dst for port in ports)
-    verbs = {Output: "send to", FirstLive: "send to the first that is up of", Hash: "hash over"}
+    verbs = {
+        Output: "send to",
+        FirstLive: "send to the first that is up of",
+        Hash: "hash over",
+        Flowlet: "give a flowlet of data the least loaded of, and hash a probe over,",
+    }
     return f"{', '.join(conditions)}: {verbs.get(type(action), 'spray over')} {peers}"

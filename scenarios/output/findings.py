@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, harmonic_mean
 from typing import Any
 
+from scenarios.output import sweep
 from scenarios.output.causes import NOISE, explain
 from scenarios.result import Result, Run, by_variant
 from scenarios.units import format_rate, format_size
@@ -13,6 +14,8 @@ LONG_QUEUE_BYTES = 600_000  # about five windows: more than collisions of single
 
 
 def findings(result: Result) -> list[str]:
+    if points := sweep.points(result):
+        return [sweep.finding(points), *_invalid_runs(result.runs)]
     usable = by_variant(run for run in result.runs if run.usable)
     causes: dict[str, list[str]] = {}
     for name, runs in usable.items():

@@ -4,18 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from statistics import fmean, harmonic_mean
-from typing import Literal, NamedTuple
 
+from scenarios.output import sweep
+from scenarios.output.cell import Cell
 from scenarios.result import Projection, Result, Run, by_variant
 from scenarios.units import format_duration, format_rate, format_size
 
 FIGURES = ("time", "busbw", "of ideal", "model", "imbalance")
-
-
-class Cell(NamedTuple):
-    text: str
-    below: str = ""
-    tone: Literal["", "name", "good", "bad"] = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +22,8 @@ class Summary:
 
 
 def summary(result: Result) -> Summary:
+    if points := sweep.points(result):
+        return _of_sweep(points, measured=result.engine == "emulator")
     groups: dict[tuple[str, float, int], list[Run]] = {}
     for run in chain(*by_variant(result.runs).values()):
         groups.setdefault((run.variant, run.link_rate_bps, run.size_bytes), []).append(run)
@@ -37,6 +34,15 @@ def summary(result: Result) -> Summary:
         caption=f"{how}: {scales.pop()}." if len(scales) == 1 else f"{how}.",
         rows=[_row(runs, measured=result.engine == "emulator") for runs in rows],
         notes=_notes(result, rows),
+    )
+
+
+def _of_sweep(points: Sequence[sweep.Point], *, measured: bool) -> Summary:
+    how = "Measured on real packets, and projected" if measured else "Predicted by the model,"
+    return Summary(
+        caption=f"{how} {'to' if measured else 'at'} the scenario's own scale.",
+        rows=[sweep.cells(point) | (_checks(point.runs) if measured else {}) for point in points],
+        notes=[sweep.NOTE] if any(point.usable > 1 for point in points) else [],
     )
 
 
@@ -61,9 +67,13 @@ def _row(runs: Sequence[Run], *, measured: bool) -> dict[str, Cell]:
     if not measured:
         del row["model"]
         return row
-    wrong, invalid = sum(run.wrong for run in runs), len(runs) - len(good)
-    verdict = f"{invalid} invalid" if good else "invalid"
-    return row | {
+    return row | _checks(runs)
+
+
+def _checks(runs: Sequence[Run]) -> dict[str, Cell]:
+    wrong, invalid = sum(run.wrong for run in runs), sum(not run.usable for run in runs)
+    verdict = f"{invalid} invalid" if invalid < len(runs) else "invalid"
+    return {
         "data": Cell(f"{wrong} WRONG", tone="bad") if wrong else Cell("right", tone="good"),
         "fidelity": Cell(verdict, tone="bad") if invalid else Cell("valid", tone="good"),
     }
@@ -99,6 +109,9 @@ def _notes(result: Result, rows: Sequence[Sequence[Run]]) -> list[str]:
             f"busbw {format_rate(harmonic_mean([p.busbw_bps for p in own]))}"
             for name, own in projected.items()
         ]
+        if len({run.datapath for run in chain(*rows)}) > 1:
+            used = dict.fromkeys(f"{run.variant} on {run.datapath}" for run in chain(*rows))
+            lines.append(f"Datapaths: {', '.join(used)}.")
         if any(run.failures for run in chain(*rows)):
             lines.append("Stalls and repair times are this host's and TCP's, and do not scale.")
     return lines

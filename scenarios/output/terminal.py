@@ -7,9 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from scenarios.output.cell import Cell
 from scenarios.output.findings import findings
 from scenarios.output.nccl import sweep_tables
-from scenarios.output.table import FIGURES, Cell, summary
+from scenarios.output.table import FIGURES, summary
 from scenarios.result import Result
 from scenarios.units import format_duration
 
@@ -32,7 +33,7 @@ class ProgressLines:
         self.result: Result | None = None
 
     def __call__(self, message: str, result: Result) -> None:
-        before = self.result or result.model_copy(update={"warnings": [], "runs": []})
+        before = self.result or result.model_copy(update={"warnings": []})
         self.result = result
         for warning in result.warnings[len(before.warnings) :]:
             self._console.print(f"Warning: {warning}", style="yellow")
@@ -40,6 +41,7 @@ class ProgressLines:
             for run in result.runs[len(before.runs) :]:
                 took = f"{format_duration(run.time_s)}, " if run.usable else ""
                 self._console.print(f"  {took}{run.fidelity.verdict}", style="dim")
+        if result.engine == "emulator" or message.startswith(("Resuming", "Waiting")):
             self._console.print(message, style="dim")
 
 

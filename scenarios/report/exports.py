@@ -30,7 +30,7 @@ def _inert(value: object) -> object:
 
 
 def _whose(name: str, run: Run) -> dict[str, object]:
-    return {"variant": name, "seed": run.seed, "verdict": run.fidelity.verdict}
+    return {"variant": name, **run.point, "seed": run.seed, "verdict": run.fidelity.verdict}
 
 
 def run_row(name: str, run: Run) -> Row:

@@ -9,6 +9,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from scenarios.output import sweep
 from scenarios.output.causes import explain, telling_run
 from scenarios.output.findings import findings, rankings, remarks
 from scenarios.output.nccl import sweep_tables
@@ -17,6 +18,7 @@ from scenarios.report import charts, drawing, exports
 from scenarios.report.charts import Entry
 from scenarios.report.layout import NARROW, Layout, lay_out
 from scenarios.report.rendering import plotly_script, render
+from scenarios.report.sweep_chart import sweep_chart
 from scenarios.result import Result, Run, by_variant
 from scenarios.spec.fabric import FabricSection
 from testbed.words import listed
@@ -109,6 +111,7 @@ class Report:
             for name, runs in by_variant(result.runs).items()
         ]
         self._panels = self._variants[:MOST_PANELS]
+        self._points = sweep.points(*results.values()) if len(results) == 1 else []
         self._runs = [
             (self._name(label, run.variant), run)
             for label, result in results.items()
@@ -125,14 +128,18 @@ class Report:
             for number, panel in enumerate(self._panels, start=1)
         }
         side_by_side = render("panels.svg", panels=self._panels, narrow=NARROW)
-        return self._tables() | drawings | {"fabric.svg": side_by_side}
+        return self.tables | drawings | {"fabric.svg": side_by_side}
 
-    def _tables(self) -> dict[str, str]:
+    @cached_property
+    def tables(self) -> dict[str, str]:
         shown = [(panel.name, panel.run) for panel in self._panels]
         files = {
             "runs.csv": exports.to_csv(exports.run_row(*each) for each in self._runs),
             "links.csv": exports.to_csv(row for each in shown for row in exports.link_rows(*each)),
         }
+        if self._points:
+            rows = (row for result in self._results.values() for row in sweep.tidy_rows(result))
+            files["sweep.csv"] = exports.to_csv(rows)
         if timed := [each for each in shown if each[1].timeline]:
             files["timeline.perfetto.json"] = exports.perfetto_trace(timed)
         return files
@@ -161,11 +168,13 @@ class Report:
             undrawn=len(self._variants) - len(self._panels),
             evidence=[each for each in self._runs if each[1].fidelity.evidence][:MOST_EVIDENCE],
             charts=self._charts(),
-            files=self._tables(),
+            files=self.tables,
             plotly=plotly_script(),
         )
 
     def _headline(self) -> str:
+        if self._points:
+            return sweep.finding(self._points)
         usable = {p.name: (p.keys, good) for p in self._variants if (good := _usable(p.runs))}
         if found := rankings(usable):
             return " ".join(found)
@@ -180,7 +189,9 @@ class Report:
 
     def _charts(self) -> dict[str, charts.Figure]:
         bars = [Entry(panel.name, panel.runs) for panel in self._variants[:MOST_BARS]]
-        found: dict[str, charts.Figure | None] = {"bandwidth": charts.bandwidth(bars)}
+        found: dict[str, charts.Figure | None] = {
+            "bandwidth": sweep_chart(self._points) if self._points else charts.bandwidth(bars)
+        }
         for number, panel in enumerate(self._panels):
             # Runs at one scale share their axes, so that the eye can compare them.
             peers = [p.run for p in self._panels if p.run.link_rate_bps == panel.run.link_rate_bps]

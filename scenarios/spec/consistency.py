@@ -3,15 +3,16 @@
 import ast
 from pathlib import Path
 
-from controllers.policies import POLICIES
+from controllers.policies import POLICIES, STATEFUL
 from controllers.policies.situation import Situation
 from scenarios.spec import tenancy
 from scenarios.spec.fields import KeyProblem, inside
 from scenarios.spec.scenario import Variant
 from scenarios.spec.workload import MOST_SIZES
+from testbed.emulator.datapath import NFTABLES
 from testbed.fabric.graph import Fabric
 
-MOST_FLOWS = 600_000
+MOST_FLOWS = 2_000_000
 
 
 def check(variant: Variant) -> None:
@@ -20,6 +21,9 @@ def check(variant: Variant) -> None:
         variant.fabric.check()
     if variant.routing not in POLICIES:
         _check_policy_file(Path(variant.routing))
+    if variant.routing in STATEFUL and variant.emulation.datapath not in ("auto", NFTABLES):
+        message = f"Open vSwitch cannot do {variant.routing} routing; use auto or {NFTABLES}"
+        raise KeyProblem(("emulation", "datapath"), message)
     if len(variant.workload.sizes) > MOST_SIZES:
         raise KeyProblem(("workload", "sizes"), f"has more than {MOST_SIZES} sizes")
     fabric = variant.fabric.build()

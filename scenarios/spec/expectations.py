@@ -83,16 +83,28 @@ class Expectation(Section):
                 raise KeyProblem((*path, key), message)
 
     def evaluate(self, runs: Sequence[Run]) -> list[Check]:
-        names = dict.fromkeys(run.variant for run in runs)
-        return [self._judge(name, runs) for name in names if _same(name, self.variant or name)]
+        """In a sweep, the name of an entry of `compare` stands for it at each combination."""
+        own = {name.casefold(): own for name, own in by_variant(runs).items()}
+        checks = []
+        for first, *_ in own.values():
+            entry = first.point.get("variant", first.variant)
+            if (
+                self.variant is None
+                or _same(self.variant, entry)
+                or _same(self.variant, first.variant)
+            ):
+                names = [first.variant]
+                if other := self.relative_to:
+                    beside = other + first.variant.removeprefix(entry)
+                    names.append(other if other.casefold() in own else beside)
+                checks.append(self._judge(first.variant, [own[n.casefold()] for n in names]))
+        return checks
 
-    def _judge(self, variant: str, runs: Sequence[Run]) -> Check:
+    def _judge(self, variant: str, judged: Sequence[Sequence[Run]]) -> Check:
         bounds = {"at least": self.at_least, "at most": self.at_most}
         wanted = " and ".join(f"{word} {text}" for word, text in bounds.items() if text is not None)
         relative = f", relative to {self.relative_to}," if self.relative_to else ""
         text = f"{self.metric} of {variant}{relative} is {wanted}"
-        own = {name.casefold(): own for name, own in by_variant(runs).items()}
-        judged = [own[name.casefold()] for name in (variant, self.relative_to) if name]
         if not all(run.usable for each in judged for run in each):
             return Check(expectation=text, passed=None, found="not every run was valid")
         means = [self._mean(each) for each in judged]

@@ -11,10 +11,11 @@ from scenarios.spec.fields import KeyProblem, Name, Rate, Section, between, one_
 from testbed.fabric.clos import BUILDERS, Geometry
 from testbed.fabric.custom import custom
 from testbed.fabric.graph import Cable, Fabric, gpu_name
+from testbed.memory import uncollected
 
 CUSTOM = "custom"
-MOST_GPUS = 16_384
-MOST_UPLINKS = 65_536
+MOST_GPUS = 262_144
+MOST_UPLINKS = 262_144
 NVLINK_TO_NIC = 9
 
 # A switch's name begins those of its interfaces, which Linux ends at 15 characters.
@@ -162,6 +163,7 @@ class FabricSection(Section):
 
 
 @lru_cache(maxsize=4)
+@uncollected()
 def _build(section: FabricSection) -> Fabric:
     """`section` is resolved."""
     assert section.uplink_rate and section.nvlink_rate

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from scenarios.spec import consistency
 from scenarios.spec.document import Document, KeyPath, dotted, read_file, read_mapping
 from scenarios.spec.fields import KeyProblem, suggest
-from scenarios.spec.scenario import Scenario, is_policy_file
+from scenarios.spec.scenario import Case, Scenario, policy_files
 from scenarios.stored import RESULT, read_result
 from testbed.errors import InputError
 
@@ -49,12 +49,17 @@ def load(source: Source = DEFAULT, overrides: Iterable[str] = ()) -> Scenario:
     _anchor_policy_files(document)
     with _explained(document):
         scenario = Scenario.model_validate(document.data)
+        names = list(dict.fromkeys([*scenario.compare, *scenario.variant_names]))
         for index, expectation in enumerate(scenario.expect):
-            expectation.check_names(scenario.variant_names, ("expect", index))
-    for name in scenario.variant_names:
-        with _explained(document, name if scenario.compare else None):
+            expectation.check_names(names, ("expect", index))
+    for name, case in scenario.cases.items():
+        with _explained(document, case):
             consistency.check(scenario.variant(name))
     scenario._remarks = tuple(
+        f"--set {dotted(path)} has no effect, because that key is swept."
+        for path in overridden
+        if dotted(path) in scenario.sweep
+    ) + tuple(
         f"--set {dotted(path)} has no effect, because every variant under `compare` sets that key. "
         "Add `--set compare=` to run without the variants."
         for path in overridden
@@ -75,15 +80,10 @@ def _read(source: Source) -> Document:
 
 def _anchor_policy_files(document: Document) -> None:
     """A path in a file starts from that file's folder; any other, from the current one."""
-    variants = document.data.get("compare")
-    holders: dict[KeyPath, Any] = {(): document.data}
-    if isinstance(variants, dict):
-        holders |= {("compare", name): keys for name, keys in variants.items()}
-    for path, keys in holders.items():
-        if isinstance(keys, dict) and is_policy_file(keys.get("routing")):
-            in_file = document.origin((*path, "routing")).startswith(document.name)
-            folder = Path(document.name).parent if in_file else Path()
-            keys["routing"] = str((folder / keys["routing"]).absolute())
+    for path, holder, key in policy_files(document.data):
+        in_file = document.origin(path).startswith(document.name)
+        folder = Path(document.name).parent if in_file else Path()
+        holder[key] = str((folder / holder[key]).absolute())
 
 
 def _find(source: str | PathLike[str]) -> Path:
@@ -98,15 +98,18 @@ def _find(source: str | PathLike[str]) -> Path:
 
 
 @contextmanager
-def _explained(document: Document, variant: str | None = None) -> Iterator[None]:
+def _explained(document: Document, case: Case | None = None) -> Iterator[None]:
     try:
         yield
     except (ValidationError, KeyProblem) as error:
         path, message = (error.path, str(error)) if isinstance(error, KeyProblem) else _first(error)
-        if variant is not None and ("compare", variant, *path) in document.origins:
-            path = ("compare", variant, *path)
-        elif variant is not None:
-            message += f" (in variant {variant!r})"
+        entry, values = case or (None, {})
+        if swept := [key for key in values if f"{key}.".startswith(f"{dotted(path)}.")]:
+            path = ("sweep", swept[0])
+        elif entry is not None and ("compare", entry, *path) in document.origins:
+            path = ("compare", entry, *path)
+        elif case and (entry is not None or values):
+            message += f" (in variant {case.name!r})"
         key = dotted(path).encode("unicode_escape").decode()[:120]
         raise InputError(f"{document.origin(path)}: {key}: {message}.") from None
 

@@ -1,6 +1,9 @@
 """The keys of a scenario. docs/scenarios.md describes them."""
 
-from typing import Annotated, Any
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import PurePath
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import (
     BeforeValidator,
@@ -13,7 +16,7 @@ from pydantic import (
 
 from controllers.policies import POLICIES
 from scenarios import units
-from scenarios.spec.document import difference, merged
+from scenarios.spec.document import KeyPath, difference, merged
 from scenarios.spec.expectations import Expectation
 from scenarios.spec.fabric import FabricSection
 from scenarios.spec.failures import Failure
@@ -27,7 +30,9 @@ from scenarios.spec.fields import (
     choose,
     one_of,
 )
+from scenarios.spec.sweep import MOST_POINTS, Axes, assigned, axes, combinations, spelt
 from scenarios.spec.workload import Neighbour, WorkloadSection
+from testbed.emulator.datapath import KERNEL, NFTABLES, OVS, USERSPACE
 
 VERSION = 1
 MOST_VARIANTS = 64
@@ -43,8 +48,45 @@ def is_policy_file(routing: object) -> bool:
     return isinstance(routing, str) and routing.lower().endswith(".py")
 
 
+def policy_files(keys: dict[str, Any]) -> Iterator[tuple[KeyPath, Any, Any]]:
+    """Each place in a scenario's plain data that names one: its path, its holder and its key."""
+    holders: dict[KeyPath, Any] = {(): keys}
+    if isinstance(variants := keys.get("compare"), dict):
+        holders |= {("compare", name): own for name, own in variants.items()}
+    for path, holder in holders.items():
+        if isinstance(holder, dict) and is_policy_file(holder.get("routing")):
+            yield (*path, "routing"), holder, "routing"
+    swept = keys["sweep"].get("routing") if isinstance(keys.get("sweep"), dict) else None
+    for index, routing in enumerate(swept if isinstance(swept, list) else ()):
+        if is_policy_file(routing):
+            yield ("sweep", "routing", index), swept, index
+
+
+class Case(NamedTuple):
+    """What a variant is made of: an entry of `compare`, and a value for each swept key."""
+
+    entry: str | None
+    values: dict[str, Any]
+
+    @property
+    def point(self) -> dict[str, str]:
+        """As the Result states it. Empty outside a sweep."""
+        texts = {
+            k: PurePath(v).name if is_policy_file(v) else spelt(v) for k, v in self.values.items()
+        }
+        return {"variant": self.entry} | texts if texts and self.entry else texts
+
+    @property
+    def name(self) -> str:
+        words = [self.entry or ""]
+        last = [key.rpartition(".")[2] for key in self.values]
+        for key, short in zip(self.values, last, strict=True):
+            words.append(f"{short if last.count(short) == 1 else key}={self.point[key]}")
+        return " ".join(words).strip() or SOLE_VARIANT
+
+
 class EmulationSection(Section):
-    datapath: Annotated[str, one_of(["auto", "ovs-kernel", "ovs-userspace"])] = "auto"
+    datapath: Annotated[str, one_of(["auto", OVS, KERNEL, USERSPACE, NFTABLES])] = "auto"
     link_rate: Annotated[
         Rate | None,
         BeforeValidator(lambda value: None if str(value).lower() == "auto" else value),
@@ -95,6 +137,7 @@ class Scenario(Variant):
     """A checked scenario, as `load` returns it."""
 
     compare: dict[str, dict[str, Any] | None] = {}  # noqa: RUF012 (pydantic copies defaults)
+    sweep: Annotated[Axes, BeforeValidator(axes)] = {}  # noqa: RUF012
     expect: tuple[Expectation, ...] = ()
     _remarks: tuple[str, ...] = PrivateAttr(())
     """Warnings about how it was loaded, which its keys cannot show."""
@@ -114,23 +157,36 @@ class Scenario(Variant):
             seen.add(name.casefold())
         return compare
 
-    @property
-    def variant_names(self) -> list[str]:
-        return list(self.compare) or [SOLE_VARIANT]
+    @cached_property
+    def cases(self) -> dict[str, Case]:
+        """By the name of the variant, in the order that they run."""
+        entries: list[str | None] = [*self.compare] or [None]
+        found = [Case(entry, values) for values in combinations(self.sweep) for entry in entries]
+        if len(found) > MOST_POINTS:
+            message = f"makes {len(found):,} variants with `compare`; the limit is {MOST_POINTS:,}"
+            raise KeyProblem(("sweep",), message)
+        if len(named := {case.name: case for case in found}) < len(found):
+            raise KeyProblem(("sweep",), "has two policy files of one name")
+        return named
 
     @property
+    def variant_names(self) -> list[str]:
+        return list(self.cases)
+
+    @cached_property
     def variants(self) -> dict[str, Variant]:
         return {name: self.variant(name) for name in self.variant_names}
 
-    @property
-    def run_count(self) -> int:
-        return sum(v.repeats * len(v.workload.each_size) for v in self.variants.values())
-
     def variant(self, name: str) -> Variant:
         base = self.model_dump(mode="json", include=set(Variant.model_fields))
-        return Variant.model_validate(merged(base, self.compare.get(name) or {}))
+        entry, values = self.cases[name]
+        return Variant.model_validate(
+            assigned(merged(base, self.compare.get(entry or "") or {}), values)
+        )
 
     def resolved(self) -> dict[str, Any]:
+        if self.sweep:  # a default that depends on a swept key has no one value
+            return self.model_dump(mode="json")
         try:
             base = super().resolved()
         except KeyProblem:  # these keys make sense only as the variants change them

@@ -32,16 +32,15 @@ PACKAGE_OF = {
 """The programs that an emulation runs, and the Debian package of each."""
 
 
-def require_root() -> None:
-    if os.geteuid() != 0:
-        raise HostError(
-            "Emulation needs root, to make network namespaces. "
-            "Run it again with sudo, or use `railbed predict`, which needs no root."
-        )
+ANY_DATAPATH = ("ip", "iperf3", "mount", "nft", "tc", "unshare")
+"""Those of them that are not for Open vSwitch or Mininet."""
 
 
-def require_programs() -> None:
-    if missing := [program for program in PACKAGE_OF if not shutil.which(program)]:
+def require_programs(programs: Iterable[str] = PACKAGE_OF) -> None:
+    # Debian leaves these folders off an ordinary user's PATH.
+    folders = [*os.get_exec_path(), "/usr/sbin", "/sbin"]
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys(folders))
+    if missing := [program for program in programs if not shutil.which(program)]:
         packages = sorted({PACKAGE_OF[program] for program in missing})
         raise HostError(
             f"Not on the PATH: {', '.join(missing)}. "

@@ -5,7 +5,6 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +13,7 @@ from mininet.log import lg
 from mininet.net import Mininet
 
 from testbed.emulator import iperf
+from testbed.emulator.datapath import NFTABLES, Switches
 from testbed.fabric.graph import Fabric
 from testbed.fabric.walk import Packet
 
@@ -24,8 +24,8 @@ UNFIT = ("gterm", "iperfudp", "switch", "x", "xterm")
 class Console(CLI):
     prompt = "railbed> "
 
-    def __init__(self, net: Mininet, fabric: Fabric, dump: Callable[[str], str]) -> None:
-        self._fabric, self._dump = fabric, dump
+    def __init__(self, net: Mininet, fabric: Fabric, switches: Switches) -> None:
+        self._fabric, self._switches = fabric, switches
         self._verbs: dict[str, str] = {}
         self._handed_back: str | None = None
         sys.stdout = os.fdopen(1, "w", buffering=1, errors="replace", closefd=False)
@@ -94,7 +94,7 @@ class Console(CLI):
         """flows [SWITCH...]       groups and flow tables, with their counters"""
         for switch in line.lower().split() or self._fabric.switches:
             known = switch in self._fabric.switches
-            print(f"# {switch}\n{self._dump(switch) if known else 'There is no such switch.'}")
+            print(self._switches.dump([switch]) if known else f"There is no switch {switch}.")
 
     def do_iperf(self, line: str) -> None:
         """iperf GPU GPU           what one iperf3 stream gets between them"""
@@ -108,6 +108,8 @@ class Console(CLI):
 
     def do_dpctl(self, line: str) -> None:
         """dpctl COMMAND [ARGS]    ovs-ofctl on every switch"""
+        if self._switches.datapath == NFTABLES:
+            return print("These switches do not speak OpenFlow. Try `flows`.")
         command, *arguments = shlex.split(line) or ["dump-flows"]
         for switch in self._fabric.switches:
             print(f"# {switch}")

@@ -1,6 +1,6 @@
 """The emulator, as seen from outside its sandbox."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Protocol, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from testbed.emulator import sandbox
+from testbed.emulator.datapath import Tuning
 from testbed.emulator.trial import Observation, Trial
 from testbed.errors import RailbedError
 from testbed.fabric.failures import Dead
@@ -23,7 +24,10 @@ LOGS_TIMEOUT_S = 2
 class Driver(Protocol):
     """Whatever puts Rules into the switches."""
 
-    def install(self, routing: Routing, tags: int) -> None:
+    def connect(self) -> None:
+        """Take over the switches, which have been built by now."""
+
+    def install(self, routing: Routing, tuning: Tuning) -> None:
         """From now on, keep the switches' rules right for whichever links are down."""
 
     def wait_for(self, dead: Dead) -> None:
@@ -36,8 +40,8 @@ class Driver(Protocol):
         """Raise if the controller has failed."""
 
 
-DriverFactory = Callable[[Fabric, Mapping[str, int]], Driver]
-"""Called inside the sandbox, with the datapath id of each switch."""
+DriverFactory = Callable[[Fabric, str], Driver]
+"""Called inside the sandbox, with the datapath."""
 
 
 class Emulator:

@@ -70,7 +70,8 @@ def _counter_mismatch(
             # Spraying deals whole frames, and a stream has a window in flight at either end.
             slack[list(path)] += wire.FRAME_BYTES * (trial.tags / len(route) if route[1:] else 0)
             slack[list(path)] += transport.WINDOW_BYTES * (not flow.size_bytes)
-    if any(own != routes[0] for own in routes):  # when flows moved is not known to the frame
+    moved = trial.flowlets and any(route[1:] for route in routes[0])
+    if moved or any(own != routes[0] for own in routes):  # when they did is not known to the frame
         slack[[link.kind == "uplink" for link in fabric.links]] = math.inf
     sent = recording.samples[-1, :, SENT] - recording.samples[0, :, SENT]
     return fidelity.counter_mismatch(sent, routed, slack)

@@ -1,6 +1,7 @@
 """iperf3: an outside check that a shaped path carries its rate, and a neighbour's traffic."""
 
 import json
+import math
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +9,13 @@ from contextlib import contextmanager
 from testbed.emulator import wire
 from testbed.emulator.commands import TIMEOUT_S, is_listening, run, wait_until
 from testbed.emulator.sandbox import network_of
+from testbed.emulator.shaping import BURST_FRAMES
 from testbed.fabric.graph import Fabric
 from testbed.fabric.walk import Packet
 
 SOURCE_PORT, PORT = 9000, 5201
-FRAMES = 100  # enough that the shaper's burst adds only 3%
-
-
-def long_enough_s(rate_bps: float) -> int:
-    return max(1, round(FRAMES * wire.frame_time_s(rate_bps)))
+FRAMES = 30  # enough that counting whole frames errs by 2% at most
+EARLY_FRAMES = BURST_FRAMES + 0.5  # a shaper also starts a frame that it cannot yet pay for
 
 
 class Iperf:
@@ -31,6 +30,12 @@ class Iperf:
             client = [*self._client(packet, limit_bps), "--json", "--time", str(seconds)]
             report = json.loads(run(client, timeout_s=TIMEOUT_S + seconds))
         return float(report["end"].get("sum_received", {}).get("bits_per_second", 0))
+
+    def ratio(self, packet: Packet, rate_bps: float, limit_bps: float) -> float:
+        """What one stream delivers, over what a path of this rate should."""
+        seconds = math.ceil(FRAMES * wire.frame_time_s(rate_bps))
+        early_bps = 0 if limit_bps else 8 * EARLY_FRAMES * wire.FRAME_BYTES / seconds
+        return self.goodput_bps(packet, seconds, limit_bps) / (rate_bps + early_bps)
 
     @contextmanager
     def stream(self, packet: Packet, limit_bps: float) -> Iterator[None]:

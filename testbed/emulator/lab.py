@@ -17,7 +17,7 @@ from testbed.emulator.capture import Capture
 from testbed.emulator.child import Child, borrow_terminal
 from testbed.emulator.commands import TIMEOUT_S, wait_until
 from testbed.emulator.counters import QUEUE, SENT, TIME, Counters
-from testbed.emulator.engine import DriverFactory
+from testbed.emulator.engine import SET_UP_TIMEOUT_S, DriverFactory
 from testbed.emulator.rig import Rig
 from testbed.emulator.trial import Observation, Trial
 from testbed.emulator.watch import Recording, Watch
@@ -38,7 +38,12 @@ class Lab:
 
     def __init__(self, fabric: Fabric, datapath: str, driver: DriverFactory) -> None:
         sandbox.furnish()
-        self._agents = Child("ranks' process", "testbed.emulator.ranks.agents:Agents", fabric.gpus)
+        nvlink_bps = min((x.rate_bps for x in fabric.links if x.kind == "nvlink"), default=0)
+        self._agents = Child(
+            "ranks' process",
+            "testbed.emulator.ranks.agents:Agents",
+            *(fabric.gpus, nvlink_bps / fabric.nic_rate_bps),
+        )
         self._rig = Rig(fabric, datapath, driver)
         self._counters = Counters(fabric)
         self._iperf = iperf.Iperf(fabric)
@@ -48,6 +53,7 @@ class Lab:
             counters=self._counters,
             count_retransmits=partial(transport.retransmits, fabric.gpus),
             check_health=self._rig.check_health,
+            read_choices=self._rig.switches.choices,
         )
         self._proven_ratios: dict[object, float] = {}
 
@@ -68,15 +74,13 @@ class Lab:
         return probes.trace(self._fabric, packets, tags)
 
     def explain(self, packet: Packet, link: int) -> str:
-        src, dst = (wire.nic_address(self._fabric.gpus[gpu]) for gpu in (packet.src, packet.dst))
-        inlet = self._fabric.links[link]
-        return self._rig.switches.explain(inlet.dst, inlet.dst_port, src, dst, packet[2:])
+        return self._rig.switches.explain(packet, link)
 
     def open_console(self) -> None:
         from testbed.emulator.console import Console
 
         borrow_terminal()
-        self._console = Console(self._rig.mininet, self._fabric, self._rig.switches.dump)
+        self._console = Console(self._rig.mininet, self._fabric, self._rig.switches)
 
     def console(self, verbs: dict[str, str]) -> str | None:
         return self._console.until(verbs)
@@ -85,6 +89,7 @@ class Lab:
         """How long the jobs take when only the host limits them, judged from the first second."""
         trial = replace(trial, rate_bps=WIDE_OPEN_BPS)
         farthest = self._farthest(trial, self.set_up(trial))
+        self._agents.send("prepare", trial.schedule, trial.credited)
         recording, *_ = _to_the_end(self._run(trial, farthest, CALIBRATION_S))
         moved_bytes = max(float(recording.timing.arrivals[:, 2].sum()), wire.FRAME_PAYLOAD_BYTES)
         total_bytes = sum(flow.size_bytes for flow in trial.schedule.flows)
@@ -110,6 +115,7 @@ class Lab:
     def _measure(self, trial: Trial) -> Generator[Reading, None, Observation]:
         routes = self._rig.set_up(trial)
         farthest = self._farthest(trial, routes[0])
+        self._agents.send("prepare", trial.schedule, trial.credited)  # while iperf3 runs
         ratios, lone_rates_bps = [self._prove_rate(farthest)], []
         for number, stream in trial.schedule.stream_flows.items():
             free_bps = self._fabric.lone_rate_bps(routes[0][number], trial.epochs[0].speeds)
@@ -118,6 +124,7 @@ class Lab:
             ratios.append(self._iperf_ratio(packet, rate_bps, self._limit_bps(stream)))
             lone_rates_bps.append(ratios[-1] * rate_bps)
         recording, wrong, captures = yield from self._run(trial, farthest)
+        routes = self._rig.flowlet_routes(trial, routes, recording.choices)
         samples = recording.samples.copy()
         samples[..., TIME] -= recording.timing.start_s
         worst_ratio = max(ratios, key=lambda ratio: abs(ratio - 1))
@@ -135,7 +142,8 @@ class Lab:
             ],
             lone_stream_rates_bps=lone_rates_bps,
             evidence=evidence.gather(self._fabric, trial, routes, recording, worst_ratio),
-            flow_tables={name: self._rig.switches.dump(name) for name in self._fabric.switches},
+            flow_tables=self._rig.switches.dump(self._fabric.switches),
+            datapath=self._rig.switches.datapath,
             captures=captures,
         )
 
@@ -159,7 +167,7 @@ class Lab:
         """iperf3's goodput over its path's rate. One pass serves every later run at that rate."""
         if (key := (packet.dst_port, rate_bps)) in self._proven_ratios:
             return self._proven_ratios[key]
-        ratio = self._iperf.goodput_bps(packet, iperf.long_enough_s(rate_bps), limit_bps) / rate_bps
+        ratio = self._iperf.ratio(packet, rate_bps, limit_bps)
         if abs(ratio - 1) <= fidelity.IPERF_TOLERANCE:
             self._proven_ratios[key] = ratio
         return ratio
@@ -171,15 +179,20 @@ class Lab:
     def _run(
         self, trial: Trial, watched: Flow, limit_s: float = math.inf
     ) -> Generator[Reading, None, tuple[Recording, dict[str, int], list[bytes]]]:
-        """Return the recording, the wrong elements on each rank that has any, and the captures."""
+        """Return the recording, the wrong elements on each rank that has any, and the captures.
+
+        The agents have been told to prepare.
+        """
         gpus = self._fabric.gpus
         with ExitStack() as stack:
             stack.callback(self._rig.check_health)  # if a daemon died, that is the cause to report
             captures = [
                 stack.enter_context(closing(Capture(self._fabric, link))) for link in trial.captures
             ]
-            self._agents.call("prepare", trial.schedule, trial.credited, timeout_s=TIMEOUT_S)
+            self._agents.receive(SET_UP_TIMEOUT_S)
             wait_until(lambda: not self._counters.read()[:, QUEUE].any(), "the links to empty")
+            if trial.flowlets:  # those of the check with iperf3
+                self._rig.switches.forget_decisions()
             for number, stream in trial.schedule.stream_flows.items():
                 self._start_stream(stack, trial.schedule.flows[number], self._limit_bps(stream))
             canary = stack.enter_context(closing(Canary(gpus[watched.src], gpus[watched.dst])))
@@ -187,7 +200,11 @@ class Lab:
                 trial, canary, captures, self._rig.timeout_s, limit_s
             )
             pcaps = [capture.pcap() for capture in captures]
-        return recording, self._agents.call("finish", timeout_s=TIMEOUT_S), pcaps
+        return (
+            recording,
+            self._agents.call("finish", math.isinf(limit_s), timeout_s=TIMEOUT_S),
+            pcaps,
+        )
 
     def _start_stream(self, stack: ExitStack, flow: Flow, limit_bps: float) -> None:
         (nic,) = self._fabric.links_from(flow.src, "nic")

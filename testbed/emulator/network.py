@@ -4,12 +4,12 @@ import shlex
 
 from mininet.link import Link as MininetLink
 from mininet.net import Mininet
-from mininet.node import OVSSwitch
+from mininet.node import OVSSwitch, Switch
 
 from testbed.emulator import cabling, wire
 from testbed.emulator.commands import run
-from testbed.emulator.ovs import KERNEL, USERSPACE
-from testbed.emulator.sandbox import in_each, name_network
+from testbed.emulator.datapath import KERNEL, USERSPACE, datapath_id
+from testbed.emulator.sandbox import in_each, name_network, network_of
 from testbed.fabric.graph import Fabric
 
 
@@ -30,8 +30,7 @@ class _Switch(OVSSwitch):
 
 def build(fabric: Fabric, datapath: str) -> Mininet:
     """Wire the fabric up, unshaped and with empty switches."""
-    Mininet.inited = True  # skips fixLimits(), which raises the host's sysctls for good
-    net = Mininet(controller=None, switch=_Switch, link=_Veth, build=False)
+    net = _empty(_Switch)
     for name in fabric.gpus:
         name_network(name, net.addHost(name, ip=None).pid)
     for name in fabric.switches:
@@ -45,6 +44,31 @@ def build(fabric: Fabric, datapath: str) -> Mininet:
     cabling.lay(fabric)
     if datapath == USERSPACE:  # it would forward a frame whose checksum was left to the NIC
         in_each(fabric.gpus, lambda _: run(["ethtool", "--offload", "nic", "tx", "off"]))
+    _add_links(net, fabric)
+    for switch in net.switches:
+        switch.start([])
+    _Switch.batchStartup(net.switches, run=lambda command, **_: run(shlex.split(command)))
+    return net
+
+
+def adopt(fabric: Fabric) -> Mininet:
+    """Show Mininet a fabric that was built without it, so that its command line can be used."""
+    net = _empty(Switch)
+    for name in fabric.gpus:
+        with network_of(name):
+            net.addHost(name, ip=None, inNamespace=False)
+    for name in fabric.switches:
+        net.addSwitch(name, dpid=f"{datapath_id(fabric, name):x}")
+    _add_links(net, fabric)
+    return net
+
+
+def _empty(switch: type) -> Mininet:
+    Mininet.inited = True  # skips fixLimits(), which raises the host's sysctls for good
+    return Mininet(controller=None, switch=switch, link=_Veth, build=False)
+
+
+def _add_links(net: Mininet, fabric: Fabric) -> None:
     for index in range(0, len(fabric.links), 2):
         there, back = fabric.links[index : index + 2]
         if there.kind != "nvlink":
@@ -54,12 +78,3 @@ def build(fabric: Fabric, datapath: str) -> Mininet:
                 **{"intfName1": names[0], "intfName2": names[1], "addr1": None, "addr2": None},
                 up=None,
             )
-    for switch in net.switches:
-        switch.start([])
-    _Switch.batchStartup(net.switches, run=lambda command, **_: run(shlex.split(command)))
-    return net
-
-
-def datapath_id(fabric: Fabric, switch: str) -> int:
-    """Mininet's default is the number in the name, which leaf1 and spine1 share."""
-    return fabric.switches.index(switch) + 1

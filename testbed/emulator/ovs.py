@@ -3,14 +3,17 @@
 import os
 import socket
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
+from testbed.emulator import wire
 from testbed.emulator.child import died
 from testbed.emulator.commands import run, wait_until
+from testbed.emulator.datapath import KERNEL, USERSPACE
 from testbed.emulator.sandbox import RUN_DIR, SO_RCVBUFFORCE, checked, libc
 from testbed.errors import HostError
-
-KERNEL, USERSPACE = "ovs-kernel", "ovs-userspace"
+from testbed.fabric.graph import Fabric
+from testbed.fabric.walk import Choices, Packet
 
 SYS_PIDFD_GETFD = 438
 SO_SNDBUFFORCE = 32
@@ -22,7 +25,7 @@ MALLOC_SETTINGS = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_TOP_PAD_": str(
 
 
 def choose_datapath(wanted: str) -> str:
-    """Resolve `auto` by trying to make a kernel datapath in this network namespace."""
+    """Resolve `ovs` by trying to make a kernel datapath in this network namespace."""
     if wanted == USERSPACE:
         return USERSPACE
     try:
@@ -41,7 +44,8 @@ def choose_datapath(wanted: str) -> str:
 class OpenVSwitch:
     """Starts the daemons. They end with the sandbox."""
 
-    def __init__(self, datapath: str) -> None:
+    def __init__(self, fabric: Fabric, datapath: str) -> None:
+        self._fabric = fabric
         for variable in ("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR"):
             os.environ[variable] = str(RUN_DIR)
         self.datapath = choose_datapath(datapath)
@@ -77,11 +81,14 @@ class OpenVSwitch:
             if (status := process.poll()) is not None:
                 raise died(f"switch daemon {program}", status)
 
-    def forget_cached_flows(self) -> None:
+    def forget_decisions(self) -> None:
         """A barrier covers the OpenFlow tables, not the datapath's cache of earlier decisions."""
         run(["ovs-appctl", "revalidator/purge"])
 
-    def widen_socket_buffers(self) -> None:
+    def choices(self) -> Choices:
+        return {}
+
+    def make_lossless(self) -> None:
         """Stop one congested port from causing drops on every port of every switch.
 
         The userspace datapath sends all frames through one packet socket, and frames waiting in any
@@ -97,17 +104,21 @@ class OpenVSwitch:
                         theirs.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER_BYTES)
                         theirs.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER_BYTES)
 
-    def explain(self, switch: str, in_port: int, src: str, dst: str, ports: tuple[int, int]) -> str:
-        """The flow entry that a TCP packet matches, in Open vSwitch's own words."""
-        packet = f"in_port={in_port},tcp,nw_src={src},nw_dst={dst},tcp_src={ports[0]}"
-        text = run(["ovs-appctl", "ofproto/trace", switch, f"{packet},tcp_dst={ports[1]}"])
+    def explain(self, packet: Packet, link: int) -> str:
+        src, dst = (wire.nic_address(self._fabric.gpus[gpu]) for gpu in packet[:2])
+        inlet = self._fabric.links[link]
+        fields = f"in_port={inlet.dst_port},tcp,nw_src={src},nw_dst={dst}"
+        fields += f",tcp_src={packet.src_port},tcp_dst={packet.dst_port}"
+        text = run(["ovs-appctl", "ofproto/trace", inlet.dst, fields])
         steps = text.partition("--\n")[2].partition("\n\n")[0].splitlines()
         return "; ".join(step.strip().removeprefix("0. ").removeprefix("-> ") for step in steps)
 
-    def dump(self, switch: str) -> str:
-        """A switch's groups and flow table, with its counters."""
+    def dump(self, switches: Sequence[str]) -> str:
         ofctl = ["ovs-ofctl", "-O", "OpenFlow15", "--names"]
-        return run([*ofctl, "dump-groups", switch]) + run([*ofctl, "dump-flows", switch])
+        return "\n".join(
+            f"# {name}\n{run([*ofctl, 'dump-groups', name])}{run([*ofctl, 'dump-flows', name])}"
+            for name in switches
+        )
 
 
 def _packet_sockets() -> list[list[str]]:

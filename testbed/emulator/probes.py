@@ -1,9 +1,7 @@
 """Find the path that the switches really give each flow, by sending a packet and watching it."""
 
-import math
 import socket
 import time
-from collections import Counter
 from collections.abc import Sequence
 
 from scapy.layers.inet import IP, TCP
@@ -11,7 +9,7 @@ from scapy.layers.inet import IP, TCP
 from testbed.emulator import wire
 from testbed.emulator.sandbox import network_of, widen_receive_buffer
 from testbed.errors import JobError
-from testbed.fabric.graph import Fabric, Path, Route
+from testbed.fabric.graph import Fabric, Path, Route, fewest
 from testbed.fabric.walk import Packet, Walker
 
 ALL_PROTOCOLS = socket.htons(3)
@@ -40,15 +38,8 @@ def trace(fabric: Fabric, packets: Sequence[Packet], tags: int) -> list[Route]:
             for number, probe in probes.items():
                 _send(fabric, probe, number)
             paths |= _follow(fabric, tap, probes)
-    routes = {packet: _fewest([paths[packet, tag] for tag in range(tags)]) for packet in outside}
+    routes = {packet: fewest([paths[packet, tag] for tag in range(tags)]) for packet in outside}
     return [routes.get(stand_in[packet]) or inside.route(packet) for packet in packets]
-
-
-def _fewest(paths: Sequence[Path]) -> Route:
-    """The same shares, with each path listed as few times as they allow."""
-    counts = Counter(paths)
-    common = math.gcd(*counts.values())
-    return tuple(path for path, count in counts.items() for _ in range(count // common))
 
 
 def _send(fabric: Fabric, probe: Probe, number: int) -> None:
@@ -56,7 +47,7 @@ def _send(fabric: Fabric, probe: Probe, number: int) -> None:
     packet, tag = probe
     src, dst = (wire.nic_address(fabric.gpus[name]) for name in (packet.src, packet.dst))
     segment = TCP(sport=packet.src_port, dport=packet.dst_port, flags="R")
-    data = bytes(IP(src=src, dst=dst, tos=tag << 2) / segment / (MARK + b"%d" % number))
+    data = bytes(IP(src=src, dst=dst, tos=tag % 64 << 2) / segment / (MARK + b"%d" % number))
     with (
         network_of(packet.src),
         socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW) as raw,
@@ -68,7 +59,7 @@ def _follow(fabric: Fabric, tap: socket.socket, probes: dict[int, Probe]) -> dic
     leaving_by = {
         wire.interface(fabric, link): index
         for index, link in enumerate(fabric.links)
-        if link.src in fabric.switches
+        if link.kind != "nvlink" and link.src not in fabric.gpus
     }
     trails = {number: fabric.links_from(p.src, "nic") for number, (p, _) in probes.items()}
     paths = {}

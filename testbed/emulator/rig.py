@@ -1,23 +1,40 @@
 """The emulated fabric itself: its links, its switches and their rules."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
-from testbed.emulator import network, ovs, probes, spraying, transport, wire
+from testbed.emulator import cabling, probes, sandbox, spraying, transport, wire
+from testbed.emulator.datapath import NFTABLES, Switches, Tuning
 from testbed.emulator.engine import DriverFactory
+from testbed.emulator.nftables import Nftables
+from testbed.emulator.ovs import OpenVSwitch
 from testbed.emulator.shaping import Links
 from testbed.emulator.trial import Trial
 from testbed.fabric.failures import Dead, Epoch
 from testbed.fabric.graph import Fabric, Route, link_shares
+from testbed.fabric.walk import Choices, Walker
+
+FLOWLET_GAP_FRAMES = 16
+"""The pause that ends a flowlet: longer than a window, so that the new path seldom overtakes."""
 
 
 class Rig:
     """It remembers what is in place, so that each trial costs only what it changes."""
 
     def __init__(self, fabric: Fabric, datapath: str, driver: DriverFactory) -> None:
-        self.switches = ovs.OpenVSwitch(datapath)
-        self.mininet = network.build(fabric, self.switches.datapath)
-        ids = {name: network.datapath_id(fabric, name) for name in fabric.switches}
-        self.driver = driver(fabric, ids)
+        self.driver = driver(fabric, datapath)
+        self.switches: Switches
+        if datapath == NFTABLES:  # Mininet's shell for each GPU would take most of the time
+            self.switches = Nftables()
+            sandbox.make_networks(fabric.gpus)
+            cabling.lay(fabric)
+        else:
+            from testbed.emulator import network
+
+            self.switches = OpenVSwitch(fabric, datapath)
+            self.mininet = network.build(fabric, self.switches.datapath)
+        self.driver.connect()
         self.links = Links(fabric)
         self.timeout_s = 0.0
         """The least that TCP waits before it sends a frame again."""
@@ -28,6 +45,12 @@ class Rig:
         """At the rate that the links now have."""
         return self.links.fabric
 
+    @cached_property
+    def mininet(self) -> Any:
+        from testbed.emulator import network
+
+        return network.adopt(self.fabric)
+
     def set_up(self, trial: Trial) -> list[list[Route]]:
         """Get ready for the first epoch, and return the routes in each.
 
@@ -36,7 +59,8 @@ class Rig:
         self.check_health()
         self.links.enter(trial.epochs[0])
         self.links.set_rate(trial.rate_bps)
-        self.driver.install(trial.routing, trial.tags)
+        gap_s = FLOWLET_GAP_FRAMES * wire.frame_time_s(trial.rate_bps)
+        self.driver.install(trial.routing, Tuning(trial.tags, gap_s))
         if not self.timeout_s:
             self._set_timeout(transport.USUAL_TIMEOUT_S)
         flows = trial.schedule.flows
@@ -52,13 +76,25 @@ class Rig:
         routes = [found[epoch.dead] for epoch in trial.epochs]
         if len(trial.epochs) > 1:
             self._enter(trial.epochs[0])
-        self.switches.widen_socket_buffers()
-        self._stamp(trial)
+        self.switches.make_lossless()
+        if self.switches.datapath != NFTABLES:
+            self._stamp(trial)
         queued_s = max(map(self._longest_queue_s, trial.epochs, routes))
         least_s, most_s = transport.timeouts_s(queued_s, expecting_loss=trial.may_lose_frames)
         if not least_s <= self.timeout_s <= most_s:
             self._set_timeout((least_s * most_s) ** 0.5)
         return routes
+
+    def flowlet_routes(
+        self, trial: Trial, probed: Sequence[list[Route]], choices: Sequence[Choices]
+    ) -> list[list[Route]]:
+        """A probe cannot tell them, so the switches' counters do, at the end of each epoch."""
+        found = list(probed)
+        for number, (epoch, own) in enumerate(zip(trial.epochs, choices, strict=False)):
+            walker = Walker(self.fabric, trial.routing(epoch.dead), epoch.dead, own)
+            flows = zip(trial.schedule.flows, probed[number], strict=True)
+            found[number] = [route and walker.route(flow.packet) for flow, route in flows]
+        return found
 
     def check_health(self) -> None:
         self.switches.check()
@@ -67,7 +103,8 @@ class Rig:
     def _enter(self, epoch: Epoch) -> None:
         self.links.enter(epoch)
         self.driver.wait_for(epoch.dead)
-        self.switches.forget_cached_flows()
+        if self.switches.datapath != NFTABLES:  # there, only flowlets are remembered
+            self.switches.forget_decisions()
 
     def _stamp(self, trial: Trial) -> None:
         flows = trial.schedule.flows

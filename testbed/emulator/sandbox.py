@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from testbed.emulator.child import Child
-from testbed.emulator.commands import require_programs, require_root, run
+from testbed.emulator.commands import run
 
 RUN_DIR = Path("/run/railbed")
 """Sockets and logs. It is on the sandbox's own /run, so the host never sees it."""
@@ -31,12 +31,29 @@ NICENESS = -10
 libc = ctypes.CDLL(None, use_errno=True)
 
 
+def unshare_command() -> list[str]:
+    """An ordinary user gets a user namespace too, and is root in there."""
+    return [*UNSHARE, *(() if os.geteuid() == 0 else ("--user", "--map-root-user"))]
+
+
+def require_namespaces() -> None:
+    advice = (
+        "In a container, run it with --privileged; otherwise use a VM."
+        if os.geteuid() == 0
+        else "This system does not let ordinary users make namespaces, which emulation needs. "
+        "Run it again with sudo, or use `railbed predict`, which needs none."
+    )
+    run([*unshare_command(), "ip", "link", "set", "lo", "up"], advice=advice)
+
+
+def is_real_root() -> bool:
+    """Inside a sandbox everybody is user 0, but a user namespace maps only that one."""
+    return Path("/proc/self/uid_map").read_text().split()[2] != "1"
+
+
 def start(target: str, *args: object) -> Child:
     """Build an object as the first process of a new sandbox. It must begin with `furnish()`."""
-    require_root()
-    require_programs()
-    run([*UNSHARE, "true"])
-    return Child("emulator", target, *args, wrapper=UNSHARE)
+    return Child("emulator", target, *args, wrapper=unshare_command())
 
 
 def furnish() -> None:
@@ -53,7 +70,7 @@ def furnish() -> None:
     run(["ip", "link", "set", "lo", "up"])
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 2**18), most_files))
-    with suppress(PermissionError):  # refused in some containers; the verdict shows if it matters
+    with suppress(PermissionError):  # refused to ordinary users; the verdict shows if it matters
         os.setpriority(os.PRIO_PROCESS, 0, NICENESS)
 
 
@@ -73,6 +90,13 @@ def name_network(name: str, pid: int | str = "thread-self") -> None:
     (NAMESPACES / name).touch()
     source, target = f"/proc/{pid}/ns/net".encode(), bytes(NAMESPACES / name)
     checked(libc.mount(source, target, None, ctypes.c_ulong(MS_BIND), None))
+
+
+def make_networks(names: Iterable[str]) -> None:
+    with network_of(SWITCHES):  # to come back to
+        for name in names:
+            checked(libc.unshare(CLONE_NEWNET))
+            name_network(name)
 
 
 @contextmanager

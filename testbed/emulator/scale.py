@@ -2,8 +2,10 @@
 
 import math
 import os
+import resource
 
 from testbed.emulator import wire
+from testbed.emulator.datapath import NFTABLES
 from testbed.emulator.ranks.tensors import ELEMENT
 from testbed.errors import HostError
 from testbed.fabric.graph import Fabric
@@ -13,6 +15,7 @@ HEADROOM = 3
 """An automatic rate is at most a third of what the host moved with its links wide open."""
 
 FASTEST_AUTO_BPS = 20e6  # any faster, and a frame takes less than the scheduler's jitter
+USUAL_BPS = 5e6  # stands in for an automatic rate until the host has been measured
 RATE_STEPS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 
 # How long a run must be, in frames on its busiest NIC, for each of these to stay near 1% of it.
@@ -21,12 +24,14 @@ FRAMES_PER_HOP = 60  # a pipeline takes time to fill, and so does each phase
 FRAMES_FOR_STALL = 720  # TCP waits for its timeout after a failure
 SHORTEST = 2 / 3  # a scenario's own payload is kept down to this share of that length
 ENOUGH_S = 1.0
+LARGE_BYTES = 2**30  # all tensors together; beyond this the payload is the least that will do
 COMFORTABLE_BYTES = 2**28  # all tensors together; ENOUGH_S is not pursued beyond this
 
-MOST_GPUS = 128
-MOST_CABLES = 768
+MOST_BYTES = 6 * 2**30  # to stay under it, a block may be cut to a half or a quarter of a frame
+MOST_GPUS, MOST_OVS_GPUS = 1024, 128
+CABLES_A_GPU = 6
 MOST_FLOWS = 20_000
-MOST_FRAMES = 1_000_000
+MOST_FRAMES = 2_000_000
 LONGEST_RUN_S = 600
 
 
@@ -42,15 +47,19 @@ def payload_bytes(job: Job, nic_blocks: float, rate_bps: float, *, failures: boo
 
     `nic_blocks` is the ideal time, counted in the time that a NIC takes to send one block.
     """
-    phases = max(len(collective.phases) for collective in job.collectives)
-    frames = max(
-        FRAMES_FOR_BURST, FRAMES_PER_HOP * (job.depth + phases), FRAMES_FOR_STALL * failures
-    )
+    frames = max(FRAMES_FOR_BURST, FRAMES_PER_HOP * (job.depth + 1), FRAMES_FOR_STALL * failures)
     unit = job.blocks * wire.FRAME_PAYLOAD_BYTES
     for_time = math.ceil(ENOUGH_S / wire.frame_time_s(rate_bps) / nic_blocks)
     affordable = COMFORTABLE_BYTES // (unit * len(job.ranks))
     most = max(math.ceil(frames / nic_blocks), min(for_time, affordable))
-    return unit * max(math.ceil(SHORTEST * frames / nic_blocks), min(job.size_bytes // unit, most))
+    least = math.ceil(SHORTEST * frames / nic_blocks)
+    held = unit * sum(len(c.ranks) * c.buffers for c in job.collectives)
+    if held > MOST_BYTES:
+        halves = 2 if held <= 2 * MOST_BYTES else 4
+        return job.blocks * (wire.FRAME_PAYLOAD_BYTES // halves // 4 * 4) * least
+    if held * most > LARGE_BYTES:
+        return unit * max(least, min(most, LARGE_BYTES // held))
+    return unit * max(least, min(job.size_bytes // unit, most))
 
 
 def shrunk_bytes(job: Job, factor: float) -> int:
@@ -59,14 +68,20 @@ def shrunk_bytes(job: Job, factor: float) -> int:
     return job.blocks * max(elements * ELEMENT.itemsize, wire.FRAME_PAYLOAD_BYTES)
 
 
-def refuse_large_fabric(fabric: Fabric) -> None:
-    _refuse(len(fabric.gpus), MOST_GPUS, "GPUs")
-    _refuse(len(fabric.links) // 2, MOST_CABLES, "cables")
+def refuse_large_fabric(fabric: Fabric, datapath: str) -> None:
+    most, where = (
+        (MOST_GPUS, "") if datapath in ("auto", NFTABLES) else (MOST_OVS_GPUS, " on Open vSwitch")
+    )
+    _refuse(len(fabric.gpus), most, f"GPUs{where}")
+    _refuse(len(fabric.links) // 2, CABLES_A_GPU * most, f"cables{where}")
 
 
 def refuse_large_job(schedule: Schedule) -> None:
     """`schedule` is at the size that would run."""
     _refuse(len(schedule.flows), MOST_FLOWS, "connections")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    sockets = 2 * len(schedule.flows) + sum(len(job.ranks) for job in schedule.jobs)
+    _refuse(sockets, most_files - 64, "sockets, against this host's limit on open files")
     frames = sum(flow.size_bytes for flow in schedule.flows) / wire.FRAME_PAYLOAD_BYTES
     _refuse(round(frames), MOST_FRAMES, "frames of data")
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from testbed.emulator.commands import run
 from testbed.emulator.sandbox import in_each
+from testbed.emulator.wire import SMALL_BYTES
 from testbed.errors import HostError
 from testbed.fabric.graph import Route
 from testbed.workload.schedule import Flow
@@ -54,6 +55,6 @@ def _rules(flows: Sequence[Flow], tags: int) -> Iterable[str]:
     # at its own tag. ACKs are left out of the count, or they could take one uplink's every turn.
     for number, flow in enumerate(flows):
         yield (
-            f"add rule ip spray stamp tcp sport {flow.src_port} ip length > 127 "
+            f"add rule ip spray stamp tcp sport {flow.src_port} ip length >= {SMALL_BYTES} "
             f"numgen inc mod {tags} offset {(number + flow.src_port) % tags} vmap @turns"
         )

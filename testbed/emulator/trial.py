@@ -22,6 +22,7 @@ class Trial:
     tags: int = 1
     """How many values the stamp for spraying takes."""
     credited: bool = False
+    flowlets: bool = False
     epochs: Sequence[Epoch] = (Epoch(),)
     cut_off: Sequence[frozenset[int]] = (frozenset(),)
     """For each epoch, the numbers of the flows that no path is left for."""
@@ -64,6 +65,7 @@ class Observation:
     stream_rates_bps: list[float]
     lone_stream_rates_bps: list[float]
     evidence: Evidence
-    flow_tables: dict[str, str]
+    flow_tables: str
+    datapath: str
     captures: list[bytes]
     """A pcap file for each of the trial's."""

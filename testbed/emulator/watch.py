@@ -13,15 +13,17 @@ from testbed.emulator import wire
 from testbed.emulator.canary import Canary
 from testbed.emulator.capture import Capture
 from testbed.emulator.child import Child
-from testbed.emulator.counters import DROPS, SENT, Counters
+from testbed.emulator.counters import DROPS, SENT, TIME, Counters
 from testbed.emulator.ranks.exchange import Timing
 from testbed.emulator.shaping import Links
 from testbed.emulator.trial import Trial
 from testbed.errors import JobError
+from testbed.fabric.walk import Choices
 
 PATIENCE_S = 4  # on top of what TCP may need, before ranks that get no data are called stuck
 SAMPLE_FRAMES = 4
 SHORTEST_SAMPLE_S, LONGEST_SAMPLE_S = 0.025, 0.2
+SAMPLING_SHARE = 0.1  # of a core, at most: a large fabric is read less often
 SAMPLES_PER_HEALTH_CHECK = 16
 RECOVERY_TIMEOUTS = 6  # TCP's first two tries, with the queueing before each
 
@@ -34,6 +36,8 @@ class Recording:
     canary_delays_s: list[float]
     changed_at: list[float]
     """When each epoch after the first began, on the monotonic clock."""
+    choices: list[Choices]
+    """Under flowlet routing, as they stood at the end of each epoch that began."""
     drops: int
     """Outside a scripted failure, as are `retransmits`."""
     retransmits: int
@@ -47,6 +51,7 @@ class Watch:
     counters: Counters
     count_retransmits: Callable[[], int]
     check_health: Callable[[], None]
+    read_choices: Callable[[], Choices]
 
     def run(
         self,
@@ -68,11 +73,17 @@ class Watch:
         )
         tallies: list[tuple[int, int]] = []  # alternately where a sound stretch starts and ends
         changed_at: list[float] = []
+        choices: list[Choices] = []
 
         def tally() -> None:
             tallies.append((int(samples[-1][:, DROPS].sum()), self.count_retransmits()))
 
+        def end_epoch() -> None:
+            if trial.flowlets:
+                choices.append(self.read_choices())
+
         def change(number: int) -> None:
+            end_epoch()
             changed_at.append(time.monotonic())
             self.links.enter(trial.epochs[number])
 
@@ -85,7 +96,9 @@ class Watch:
         ranks_links = [
             i for job in trial.schedule.jobs for r in job.ranks for i in ports[r].values()
         ]
+        began = time.thread_time()
         samples = [self.counters.read()]
+        sample_s = (time.thread_time() - began) / SAMPLING_SHARE  # the least time between two
         tally()
         self.agents.send("run", PATIENCE_S + silence_s, limit_s)
         start = moved_at = time.monotonic()
@@ -99,6 +112,8 @@ class Watch:
             canary.send()
             for capture in captures:
                 capture.drain()
+            if time.monotonic() < samples[-1][0, TIME] + sample_s:
+                continue
             samples.append(self.counters.read())
             if (samples[-1][ranks_links, SENT] != samples[-2][ranks_links, SENT]).any():
                 moved_at = time.monotonic()
@@ -111,12 +126,14 @@ class Watch:
         timing: Timing = self.agents.receive(0)
         samples.append(self.counters.read())
         tally()
+        end_epoch()
         drops, retransmits = np.diff(tallies, axis=0)[::2].sum(axis=0).tolist()
         return Recording(
             timing=timing,
             samples=np.array(samples),
             canary_delays_s=canary.delays_s(),
             changed_at=changed_at,
+            choices=choices,
             drops=drops,
             retransmits=retransmits,
             all_retransmits=tallies[-1][1] - tallies[0][1],

@@ -11,6 +11,9 @@ ETHERNET_HEADER_BYTES = 14
 FRAME_BYTES = NIC_MTU + ETHERNET_HEADER_BYTES
 FRAME_PAYLOAD_BYTES = NIC_MTU - 52  # less IPv4, and TCP with timestamps
 
+SMALL_BYTES = 128
+"""An IP packet under this size, such as an ACK or a probe, is not data."""
+
 # Switches forward on IP addresses and rewrite nothing. Every NIC has this one MAC address and
 # sends to a gateway that has it too, so there is no ARP and one neighbour entry is enough.
 NIC_MAC = "02:00:00:00:00:01"

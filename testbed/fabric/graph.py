@@ -1,13 +1,15 @@
 """A fabric: GPUs, switches, and the links between them."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from ipaddress import IPv4Address
 from itertools import count
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
+Item = TypeVar("Item")
 LinkKind = Literal["nic", "uplink", "nvlink"]
 
 Path = tuple[int, ...]
@@ -96,6 +98,19 @@ class Fabric:
         """The switch that each GPU's NIC is cabled to."""
         return {link.src: link.dst for link in self.links[::2] if link.kind == "nic"}
 
+    @cached_property
+    def nic_of(self) -> Mapping[str, int]:
+        """The link from each GPU to its leaf."""
+        return self._first_of_pairs("nic")
+
+    @cached_property
+    def nvlink_of(self) -> Mapping[str, int]:
+        """The link from each GPU to its NVSwitch, if it has one."""
+        return self._first_of_pairs("nvlink")
+
+    def _first_of_pairs(self, kind: LinkKind) -> dict[str, int]:
+        return {link.src: 2 * i for i, link in enumerate(self.links[::2]) if link.kind == kind}
+
     def links_from(self, node: str, kind: LinkKind) -> list[int]:
         """The indexes of a node's outgoing links of one kind, in port order."""
         return [i for i in self.ports[node].values() if self.links[i].kind == kind]
@@ -118,6 +133,13 @@ class Fabric:
             for link in self.links
         )
         return replace(self, links=links, nic_rate_bps=nic_rate_bps)
+
+
+def fewest(items: Iterable[Item]) -> tuple[Item, ...]:
+    """The same shares, with each item listed as few times as they allow."""
+    counts = Counter(items)
+    common = math.gcd(*counts.values())
+    return tuple(item for item, count in counts.items() for _ in range(count // common))
 
 
 def link_shares(routes: Iterable[Route]) -> dict[int, float]:

@@ -36,7 +36,18 @@ class Spray:
     ports: tuple[int, ...]
 
 
-Action = Output | FirstLive | Hash | Spray
+@dataclass(frozen=True, slots=True)
+class Flowlet:
+    """Keep a flow on its port until it pauses. Then take the first port with the fewest flows.
+
+    Packets that are not data are hashed with the seed.
+    """
+
+    ports: tuple[int, ...]
+    seed: int
+
+
+Action = Output | FirstLive | Hash | Spray | Flowlet
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,34 @@
 """The interpreter that walks a packet through Rules without a network."""
 
-from collections.abc import Sequence
+from bisect import bisect
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
+from itertools import accumulate
 from math import lcm
 from typing import NamedTuple
 
 from testbed.errors import InputError, JobError
 from testbed.fabric.failures import Dead
-from testbed.fabric.graph import Fabric, Path, Route
-from testbed.fabric.rules import Action, FirstLive, Hash, Output, Rule, Rules, Spray, preferring
+from testbed.fabric.graph import Fabric, Path, Route, fewest
+from testbed.fabric.rules import (
+    Action,
+    FirstLive,
+    Flowlet,
+    Hash,
+    Output,
+    Rule,
+    Rules,
+    Spray,
+    preferring,
+)
 
 RANK_PORT = 4791  # RoCEv2's
 MOST_PATHS = 4096
+FLOWLET_PARTS = 16  # a flow that moved is shared out over its ports in this many
+
+Choices = Mapping[tuple[str, int, int], Mapping[int, int]]
+"""For a switch and a flow's source address and port: the bytes that it sent by each port."""
 
 
 class Packet(NamedTuple):
@@ -31,20 +48,25 @@ class Walker:
     """Answers where a flow's packets go.
 
     Its hash is uniform but is not a switch's, which varies between builds of Open vSwitch. So a
-    `Hash` gives the same statistics here as in the emulator, not the same paths.
+    `Hash` gives the same statistics here as in the emulator, not the same paths. A `Flowlet`
+    follows `choices` if they are given. Otherwise flows arrive in the order of the questions, and
+    never pause.
     """
 
-    def __init__(self, fabric: Fabric, rules: Rules, dead: Dead = frozenset()) -> None:
-        self._fabric, self._dead = fabric, dead
+    def __init__(
+        self, fabric: Fabric, rules: Rules, dead: Dead = frozenset(), choices: Choices | None = None
+    ) -> None:
+        self._fabric, self._dead, self._choices = fabric, dead, choices or {}
+        self._flowlets: Counter[tuple[str, int]] = Counter()
         self._tables = {name: _Table(rules.get(name, ())) for name in fabric.switches}
 
     def route(self, packet: Packet) -> Route:
         """One path, unless a switch sprays. A path that carries more is listed more often."""
         fabric = self._fabric
         if not fabric.same_server(packet.src, packet.dst):
-            return self._onward(packet, tuple(fabric.links_from(packet.src, "nic")))
-        (out,), (back,) = (fabric.links_from(gpu, "nvlink") for gpu in packet[:2])
-        if self._dead & {out, back}:
+            return self._onward(packet, (fabric.nic_of[packet.src],))
+        out, back = fabric.nvlink_of[packet.src], fabric.nvlink_of[packet.dst]
+        if out in self._dead or back in self._dead:
             raise self._lost(packet, (out,), "meets a dead link")
         return ((out, back ^ 1),)
 
@@ -72,6 +94,8 @@ class Walker:
             if port == link.dst_port or following in path:
                 raise self._lost(packet, path, "loops")
             branches.append(self._onward(packet, (*path, following)))
+        if len(branches) == 1:
+            return branches[0]
         each = lcm(*map(len, branches))
         if each * len(branches) > MOST_PATHS:
             raise InputError(
@@ -96,6 +120,17 @@ class Walker:
                 digest = blake2b(f"{seed} {packet[:]}".encode(), digest_size=8).digest()
                 choices = live(ports)
                 return [choices[int.from_bytes(digest) % len(choices)]]
+            case Flowlet(ports):
+                return self._flowlet_ports(switch, live(ports), packet)
+
+    def _flowlet_ports(self, switch: str, ports: Sequence[int], packet: Packet) -> Sequence[int]:
+        seen = self._choices.get((switch, self._fabric.gpus[packet.src].address, packet.src_port))
+        if seen and (sent := list(accumulate(seen.get(port, 0) for port in ports)))[-1]:
+            marks = ((part + 0.5) / FLOWLET_PARTS * sent[-1] for part in range(FLOWLET_PARTS))
+            return fewest([ports[bisect(sent, mark)] for mark in marks])
+        port = min(ports, key=lambda port: self._flowlets[switch, port])
+        self._flowlets[switch, port] += 1
+        return [port]
 
     def _lost(self, packet: Packet, path: Path, fate: str) -> NoPathError:
         trail = " > ".join(self._fabric.nodes_on(path))

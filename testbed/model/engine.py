@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
-from scipy.sparse import csr_array
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, eye_array, vstack
 
 from testbed.errors import StuckError
 from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Fabric, Route
-from testbed.fabric.walk import Walker
 from testbed.model.sharing import TIE, Mask, Vector, fair_rates
 from testbed.workload.schedule import Schedule
 
@@ -43,8 +44,7 @@ def predict(
     # The users of the links are the stages and then the streams. A stage's rate is that of its
     # largest flow, and its other flows keep in proportion.
     work = np.zeros(stages + len(schedule.streams))
-    for flow in schedule.flows:
-        work[flow.stage] = max(work[flow.stage], flow.size_bytes)
+    np.maximum.at(work, *_columns(schedule))
     work[stages:] = math.inf
     done, finished_s = np.zeros(len(work)), np.zeros(len(work))
     link_bytes = np.zeros(len(fabric.links))
@@ -80,15 +80,13 @@ def predict(
 
 def ideal_s(fabric: Fabric, schedule: Schedule) -> float:
     """The first job's time if it ran alone, and only its NICs and NVLink set limits."""
-    alone = Schedule(jobs=schedule.jobs[:1], seed=schedule.seed)
-    inside = Walker(fabric, {})
-    nic = {gpu: fabric.links_from(gpu, "nic")[0] for gpu in fabric.gpus}
-    routes = [
-        inside.route(flow.packet)
-        if fabric.same_server(flow.src, flow.dst)
-        else ((nic[flow.src], nic[flow.dst] ^ 1),)
-        for flow in alone.flows
-    ]
+    alone = schedule
+    if schedule.jobs[1:] or schedule.streams:
+        alone = Schedule(jobs=schedule.jobs[:1], seed=schedule.seed)
+    routes = []
+    for src, dst, *_ in alone.flows:
+        edge = fabric.nvlink_of if fabric.same_server(src, dst) else fabric.nic_of
+        routes.append(((edge[src], edge[dst] ^ 1),))
     return predict(fabric, alone, [routes]).job_times_s[0]
 
 
@@ -96,26 +94,28 @@ def _network(
     fabric: Fabric, schedule: Schedule, routes: Sequence[Route], epoch: Epoch, work: Vector
 ) -> tuple[csr_array, Vector, Mask]:
     """What a unit of each user's rate takes of each link, the capacities, and who has a path."""
-    links: list[int] = []
-    users: list[int] = []
-    shares: list[float] = []
+    users, sizes = _columns(schedule)
+    widths = np.fromiter(map(len, routes), int)
     routed = np.ones(len(work), bool)
-    for flow, route in zip(schedule.flows, routes, strict=True):
-        routed[flow.stage] &= bool(route)
-        weight = flow.size_bytes / work[flow.stage] if flow.size_bytes else 1
-        for path in route:
-            links += path
-            users += [flow.stage] * len(path)
-            shares += [weight / len(route)] * len(path)
-    rates_bps = [link.rate_bps * epoch.speeds.get(i, 1) for i, link in enumerate(fabric.links)]
-    for user, stream in enumerate(schedule.streams, start=len(schedule.stages)):
-        if stream.limit:  # a link of its own, as slow as its limit
-            links.append(len(rates_bps))
-            users.append(user)
-            shares.append(1)
-            rates_bps.append(stream.limit * fabric.nic_rate_bps)
-    use = csr_array((shares, (links, users)), shape=(len(rates_bps), len(work)))
-    return use, np.array(rates_bps) / 8, routed
+    routed[users[widths == 0]] = False
+    paths = list(chain.from_iterable(routes))
+    flow = np.arange(len(routes)).repeat(widths).repeat(np.fromiter(map(len, paths), int))
+    links = np.fromiter(chain.from_iterable(paths), int)
+    shares = np.where(sizes > 0, sizes / work[users], 1)[flow] / widths[flow]
+    rates_bps = np.fromiter((link.rate_bps for link in fabric.links), float)
+    rates_bps[list(epoch.speeds)] *= list(epoch.speeds.values())
+    use = csr_array((shares, (links, users[flow])), shape=(len(rates_bps), len(work)))
+    # A stream's limit is a link of its own, as slow as the limit.
+    streams = enumerate(schedule.streams, start=len(schedule.stages))
+    limits = {user: stream.limit * fabric.nic_rate_bps for user, stream in streams if stream.limit}
+    own = eye_array(len(work), format="csr")[list(limits)]
+    return vstack([use, own], format="csr"), np.append(rates_bps, [*limits.values()]) / 8, routed
+
+
+def _columns(schedule: Schedule) -> tuple[NDArray[np.int64], Vector]:
+    """Each flow's stage, and its size."""
+    flows = schedule.flows
+    return np.array([f.stage for f in flows]), np.array([f.size_bytes for f in flows], float)
 
 
 class _Phases:

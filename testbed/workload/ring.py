@@ -24,7 +24,8 @@ class Ring:
 
     @property
     def transfers(self) -> list[Transfer]:
-        return [hop._replace(blocks=len(self.steps) * self.span) for hop in self.hops]
+        blocks = len(self.steps) * self.span
+        return [Transfer(src, dst, blocks, via) for src, dst, _, via in self.hops]
 
     @property
     def messages(self) -> Iterator[Message]:

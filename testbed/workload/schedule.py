@@ -7,8 +7,8 @@ number of blocks on each. The model needs no more; the emulator asks a pattern f
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 from math import lcm
-from random import Random
 from typing import NamedTuple, Protocol
 
 from testbed.fabric.graph import Fabric
@@ -215,13 +215,14 @@ class _SourcePorts:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
-        self._of: dict[str, tuple[Random, set[int]]] = {}
+        self._taken: set[tuple[str, int]] = set()
+        self._draws: dict[str, int] = {}
 
     def draw(self, gpu: str) -> int:
-        if gpu not in self._of:
-            self._of[gpu] = Random(f"ports {gpu} {self._seed}"), set()
-        random, taken = self._of[gpu]
-        while (port := FIRST_SOURCE_PORT + int(random.random() * SOURCE_PORTS)) in taken:
-            pass
-        taken.add(port)
-        return port
+        while True:
+            draw = self._draws[gpu] = self._draws.get(gpu, 0) + 1
+            digest = blake2b(f"{gpu} {self._seed} {draw}".encode(), digest_size=8).digest()
+            port = FIRST_SOURCE_PORT + int.from_bytes(digest) % SOURCE_PORTS
+            if (gpu, port) not in self._taken:
+                self._taken.add((gpu, port))
+                return port

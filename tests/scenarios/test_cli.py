@@ -9,7 +9,7 @@ import pytest
 
 from scenarios import HostError, load, run
 from scenarios.spec.loader import library
-from testbed.emulator import commands
+from testbed.emulator import commands, sandbox
 from tests.support import ROOT, railbed, sets
 
 
@@ -80,10 +80,13 @@ def test_run_py_finds_the_projects_python_from_any_other(tmp_path):
     assert done.returncode == 2 and "No file or library scenario" in done.stderr
 
 
-def test_without_root_nothing_starts(monkeypatch, tmp_path):
+@pytest.mark.emulation
+@pytest.mark.parametrize("datapath", ["auto", "ovs"])
+def test_a_user_who_may_not_make_namespaces_is_told_to_use_sudo(monkeypatch, tmp_path, datapath):
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    monkeypatch.setattr(sandbox, "UNSHARE", ["false"])
     with pytest.raises(HostError, match="sudo"):
-        run(out=tmp_path / "out")
+        run(load(overrides=[f"emulation.datapath={datapath}"]), out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

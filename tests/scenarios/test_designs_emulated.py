@@ -3,16 +3,16 @@
 import pytest
 import yaml
 
-from scenarios import run
-from tests.support import ALGORITHMS, ROOT, railbed, small
+from scenarios import load, run
+from tests.support import ALGORITHMS, ROOT, on, railbed, small
 
 pytestmark = pytest.mark.emulation
 
 LINK = ["leaf0", "spine1"]
 
 
-def measured(scenario, out=None):
-    result = run(scenario, out=out)
+def measured(datapath, scenario, out=None):
+    result = run(on(datapath, scenario), out=out)
     for each in result.runs:
         assert each.usable and not each.wrong, each.fidelity
         assert each.time_s == pytest.approx(each.predicted_s, rel=0.25)
@@ -26,26 +26,28 @@ def carried(each):
 def test_every_collective_arrives_right_on_a_rail_only_fabric():
     compare = {f"{k} {a}": {"workload": {"kind": k, "algorithm": a}} for k, a in ALGORITHMS[1:]}
     fabric = {"kind": "rail-only", "servers": 2, "gpus_per_server": 2}
-    exchange = measured({"fabric": fabric, "workload": {}, "compare": compare})["all-to-all direct"]
+    exchange = measured("nftables", {"fabric": fabric, "workload": {}, "compare": compare})[
+        "all-to-all direct"
+    ]
     # Of a GPU's four shards, one is for its neighbour and one is relayed by it.
     assert carried(exchange)["s0g0", "nvswitch0"] == pytest.approx(
         exchange.size_bytes / 2, rel=0.02
     )
 
 
-def test_spraying_evens_the_uplinks_and_credits_keep_an_incast_out_of_the_switch():
-    spray, scheduled = measured("incast").values()
+def test_spraying_evens_the_uplinks_and_credits_keep_an_incast_out_of_the_switch(datapath):
+    spray, scheduled = measured(datapath, load("incast").resolved()).values()
     assert spray.imbalance < 1.05 and scheduled.imbalance < 1.05
     assert spray.fullest_port.dst == "s0g0"
     assert scheduled.fullest_port.peak_queue_bytes < spray.fullest_port.peak_queue_bytes / 3
 
 
-def test_a_users_policy_routes_real_packets():
-    (mine,) = measured(small(routing=str(ROOT / "examples/least_loaded.py"))).values()
+def test_a_users_policy_routes_real_packets(datapath):
+    (mine,) = measured(datapath, small(routing=str(ROOT / "examples/least_loaded.py"))).values()
     assert mine.imbalance < 1.05
 
 
-def test_failures_really_happen_and_the_data_still_arrives(tmp_path):
+def test_failures_really_happen_and_the_data_still_arrives(datapath, tmp_path):
     compare = {
         "down": {"routing": "planned", "failures": [{"link": LINK, "at": "30%"}]},
         "back": {
@@ -54,7 +56,7 @@ def test_failures_really_happen_and_the_data_still_arrives(tmp_path):
         },
         "slow": {"failures": [{"gpu": "s1g0", "at": "50%", "speed": "50%"}]},
     }
-    down, back, slow = measured(small(compare=compare), tmp_path).values()
+    down, back, slow = measured(datapath, small(compare=compare), tmp_path).values()
     for each in (down, back, slow):
         first = each.failures[0]
         assert first.busbw_after_bps / first.busbw_before_bps == pytest.approx(0.5, abs=0.15)
@@ -76,10 +78,24 @@ def test_a_job_that_is_cut_off_exits_with_1_and_names_the_ranks_and_the_link(tmp
 
 def test_each_tenant_is_timed_beside_its_neighbours_and_alone():
     (shared,) = measured(
+        "nftables",
         {
             "fabric": {"servers": 6, "gpus_per_server": 1, "stripes": 2, "spines": 1},
             "workload": {"placement": [0, 3]},
             "neighbours": [{"placement": [1, 4]}, {"from": "s2g0", "to": "s5g0"}],
-        }
+        },
     ).values()
     assert [tenant.slowdown for tenant in shared.tenants] == pytest.approx([3, 3, 3], rel=0.25)
+
+
+def test_flowlets_take_the_emptiest_uplinks_and_move_after_a_failure():
+    case = {
+        "fabric": {"servers": 8, "gpus_per_server": 1, "stripes": 2, "spines": 4},
+        "routing": "flowlet",
+        "workload": {"placement": "interleaved"},
+        "compare": {"sound": {}, "cut": {"failures": [{"link": LINK, "at": "30%"}]}},
+    }
+    sound, cut = measured("auto", case).values()
+    assert sound.datapath == "nftables" and sound.imbalance < 1.05
+    assert len({tuple(flow.paths[0][1:3]) for flow in sound.flows}) == 8
+    assert not any("spine1" in path for flow in cut.flows for path in flow.paths)

@@ -17,11 +17,12 @@ pytestmark = pytest.mark.emulation
 
 
 @pytest.fixture(scope="module")
-def default(tmp_path_factory):
+def default(datapath, tmp_path_factory):
     """The default scenario, with one seed, as if started through sudo."""
     out = tmp_path_factory.mktemp("default") / "out"
     env = os.environ | {"SUDO_UID": "1234", "SUDO_GID": "4321"}
-    done = railbed("run", *sets("repeats=1"), "--out", out, "--pcap", "Leaf0-spine1", env=env)
+    keys = sets("repeats=1", f"emulation.datapath={datapath}")
+    done = railbed("run", *keys, "--out", out, "--pcap", "Leaf0-spine1", env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     return done, Result.model_validate_json((out / "result.json").read_text()), out
 
@@ -65,10 +66,11 @@ def test_the_user_sees_progress_a_table_and_the_cause(default):
         assert words in done.stdout
 
 
-def test_the_output_folder_is_complete_and_the_callers(default):
+def test_the_output_folder_is_complete_and_the_callers(default, datapath):
     out = default[2]
-    assert "confirmed by barrier" in (out / "logs/1-controller.log").read_text()
-    assert "type=select" in (out / "flow-tables/1-ecmp-seed1.txt").read_text()
+    words = ("committed", "jhash") if datapath == "nftables" else ("by barrier", "type=select")
+    assert words[0] in (out / "logs/1-controller.log").read_text()
+    assert words[1] in (out / "flow-tables/1-ecmp-seed1.txt").read_text()
     assert {(p.stat().st_uid, p.stat().st_gid) for p in (out, *out.rglob("*"))} == {(1234, 4321)}
 
 
@@ -125,8 +127,9 @@ def test_uplinks_and_nvlink_are_shaped_and_one_rate_serves_every_fabric():
     assert result.exit_status == 0
 
 
-def test_a_rate_that_no_host_can_carry_is_flagged_and_never_shown_as_a_result(tmp_path):
-    done = railbed("run", *sets("emulation.link_rate=10Gbps", "repeats=1"), "--out", tmp_path)
+def test_a_rate_that_no_host_can_carry_is_flagged_and_never_shown_as_a_result(datapath, tmp_path):
+    keys = sets("emulation.link_rate=10Gbps", "repeats=1", f"emulation.datapath={datapath}")
+    done = railbed("run", *keys, "--out", tmp_path)
     assert done.returncode == 3
     assert "invalid" in done.stdout and "wins" not in done.stdout and "Mbps" not in done.stdout
     runs = json.loads((tmp_path / "result.json").read_text())["runs"]
@@ -144,6 +147,21 @@ def test_an_automatic_rate_that_proves_too_fast_is_halved_at_most_twice(monkeypa
     assert "repeated more slowly" in result.warnings[0]
 
 
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def test_an_ordinary_user_gets_nftables_or_is_told_to_use_sudo():
+    keys = sets("fabric.servers=4", "fabric.gpus_per_server=2", "compare=", "repeats=1")
+    # It may read this checkout wherever that lies, which gives it no say over networks.
+    user = [*NOBODY, "--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    done = railbed("run", *keys, "--json", wrapper=user, env={"PATH": "/usr/bin:/bin"})
+    if done.returncode == 3 and "ordinary users" in done.stderr:
+        assert subprocess.run([*NOBODY, "unshare", "-Urn", "true"]).returncode
+    else:
+        assert "nftables, because Open vSwitch needs root" in done.stderr
+        assert json.loads(done.stdout)["runs"][0]["fidelity"]["verdict"] == "valid"
+
+
 def test_doctor_passes_here():
     done = railbed("doctor")
-    assert done.returncode == 0 and "ok    a small all-reduce: valid" in done.stdout
+    assert done.returncode == 0 and done.stdout.count("ok    a small all-reduce on") == 2

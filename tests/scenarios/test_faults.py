@@ -13,7 +13,7 @@ import yaml
 
 from testbed.emulator.commands import wait_until
 from testbed.emulator.sandbox import UNSHARE
-from tests.support import RAILBED, ROOT, processes, railbed, small
+from tests.support import RAILBED, ROOT, family, on, processes, railbed, small
 
 pytestmark = pytest.mark.emulation
 
@@ -56,26 +56,28 @@ class Running:
         self.family, self.namespaces = {self.process.pid: ""}, set()
 
     def pid(self, name):
-        for pid, parent, namespace, command in processes():
-            if parent in self.family:
-                self.family[pid] = command
-                self.namespaces.add(namespace)
-        return max((pid for pid, command in self.family.items() if name in command), default=None)
+        """The first that has this name: a process that is starting another lends it its own."""
+        live = family(self.process.pid)
+        self.family |= live
+        self.namespaces |= {namespace for pid, _, namespace, _ in processes() if pid in live}
+        named = (pid for pid, line in live.items() if name in line and "unshare" not in line)
+        return next(named, None)
 
-    def wait_for_data(self, gpu="s0g0"):
-        """Until the timed part is under way: the calibration and iperf3 send nothing on NVLink."""
+    def wait_for_data(self):
+        """Until the timed part is under way: iperf3 sends nothing on NVLink."""
 
         def sent():
-            with suppress(OSError, IndexError):
-                lines = Path(f"/proc/{self.pid(f'mininet:{gpu}')}/net/dev").read_text()
+            with suppress(subprocess.CalledProcessError, IndexError):
+                lines = self.inside("s0g0", "cat", "/proc/self/net/dev")
                 return int(lines.split("nvlink:")[1].split()[8])
             return 0
 
-        wait_until(lambda: sent() > 100_000, "data to move")
+        wait_until(lambda: time.sleep(0.03) or sent() > 100_000, "data to move")
 
-    def inside(self, gpu, *command, stdin=None):
-        enter = ["nsenter", "--net", "--target", str(self.pid(f"mininet:{gpu}"))]
-        subprocess.run([*enter, *command], input=stdin, text=True, check=True, timeout=20)
+    def inside(self, name, *command, stdin=None):
+        enter = ["nsenter", f"--net=/proc/{self.pid('railbed emulator')}/root/run/netns/{name}"]
+        options = {"input": stdin, "text": True, "timeout": 20, "stderr": subprocess.DEVNULL}
+        return subprocess.check_output([*enter, *command], **options)
 
     def result(self):
         return json.loads((self.folder / "result.json").read_text())
@@ -103,19 +105,19 @@ def start(tmp_path):
     made = {ns for running in runs for ns in running.namespaces} - {
         Path("/proc/self/ns/net").readlink()
     }
-    assert len(made) >= 9
+    assert made
     wait_until(
         lambda: not any(p[0] in pids or p[2] in made for p in processes()), "the run to vanish", 15
     )
     assert host_state() == before
 
 
-def test_two_runs_at_once_do_not_collide_and_have_no_route_out(start):
-    runs = [start(), start()]
+def test_two_runs_at_once_do_not_collide_and_have_no_route_out(start, datapath):
+    runs = [start(on(datapath, SLOW)) for _ in "ab"]
     for running in runs:
         running.wait_for_data()
-        assert Path(f"/proc/{running.pid('ovs-vswitchd')}/net/route").read_text().count("\n") == 1
-        routes = Path(f"/proc/{running.pid('mininet:s0g0')}/net/route").read_text().splitlines()
+        assert running.inside("switches", "ip", "route") == ""
+        routes = running.inside("s0g0", "cat", "/proc/self/net/route").splitlines()
         assert [line.split()[0] for line in routes[1:]] == ["nic", "nvlink"]
     for running in runs:
         assert running.end() in (0, 3)  # they do compete for the CPU, which the verdict may flag
@@ -124,7 +126,7 @@ def test_two_runs_at_once_do_not_collide_and_have_no_route_out(start):
 
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
 def test_finished_runs_survive_an_interruption(start, sign):
-    running = start(SLOW | {"repeats": 5})
+    running = start(on("ovs" if sign == signal.SIGKILL else "nftables", SLOW) | {"repeats": 5})
     running.wait_for_data()
     wait_until(lambda: running.result()["runs"], "the first run")
     running.process.send_signal(sign)

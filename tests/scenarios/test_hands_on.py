@@ -95,7 +95,7 @@ def test_the_server_takes_only_its_own_commands_from_its_own_page(live):
     assert status(None, path="/docs") == 404
 
 
-def test_the_shell_pings_dumps_reroutes_and_runs(case):
+def test_the_shell_pings_dumps_reroutes_and_runs(case, datapath):
     script = [
         "s0g0 ping -c 1 s3g1",
         "link leaf0 spine0 down",
@@ -105,9 +105,12 @@ def test_the_shell_pings_dumps_reroutes_and_runs(case):
         "trace s0g0 s2g0",
         "run",
     ]
-    done = railbed("shell", case, input="\n".join(script))
+    done = railbed(
+        "shell", case, "--set", f"emulation.datapath={datapath}", input="\n".join(script)
+    )
     assert done.returncode == 0
-    for words in ("1 received", "'nonsense' is unknown", "type=select", "to spine1", "right"):
+    hashed = "jhash" if datapath == "nftables" else "type=select"
+    for words in ("1 received", "'nonsense' is unknown", hashed, "to spine1", "right"):
         assert words in done.stdout
     assert "with leaf0→spine0 down" in done.stdout
 

@@ -23,8 +23,8 @@ RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 class Agents:
     """For each run: `prepare`, `run`, `finish`. Only `run` is timed."""
 
-    def __init__(self, gpus: Mapping[str, Gpu]) -> None:
-        self._gpus = gpus
+    def __init__(self, gpus: Mapping[str, Gpu], nvlink_speedup: float) -> None:
+        self._gpus, self._nvlink_speedup = gpus, nvlink_speedup
         self._sockets = ExitStack()
         self._tensors = Tensors()
         gc.disable()  # a collection would stall every rank at once; `finish` collects instead
@@ -32,16 +32,18 @@ class Agents:
     def prepare(self, schedule: Schedule, credited: bool) -> None:
         flows = [flow for flow in schedule.flows if flow.size_bytes]
         listeners = {name: self._listen(name) for name in {flow.dst for flow in flows}}
-        self._connections = [
-            Connection(
-                number,
-                flow,
-                *self._connect(flow, listeners[flow.dst]),
-                needs_credit=credited
-                and self._gpus[flow.src].server != self._gpus[flow.dst].server,
+        self._connections = []
+        for number, flow in enumerate(flows):
+            local = self._gpus[flow.src].server == self._gpus[flow.dst].server
+            self._connections.append(
+                Connection(
+                    number,
+                    flow,
+                    *self._connect(flow, listeners[flow.dst]),
+                    needs_credit=credited and not local,
+                    speedup=self._nvlink_speedup if local else 1,
+                )
             )
-            for number, flow in enumerate(flows)
-        ]
         self._tensors.fill(schedule)
         load(schedule, self._connections, self._tensors.of)
         self._exchange = Exchange(self._connections)
@@ -49,12 +51,12 @@ class Agents:
     def run(self, patience_s: float, limit_s: float) -> Timing:
         return self._exchange.run(patience_s=patience_s, limit_s=limit_s)
 
-    def finish(self) -> dict[str, int]:
-        """Return the number of wrong elements on each rank that has any."""
+    def finish(self, whole: bool) -> dict[str, int]:
+        """Return the number of wrong elements on each rank that has any, if the run was whole."""
         self._sockets.close()
         del self._connections, self._exchange
         gc.collect()
-        return self._tensors.wrong()
+        return self._tensors.wrong() if whole else {}
 
     def _socket(self, gpu: str) -> socket.socket:
         with network_of(gpu):

@@ -12,6 +12,7 @@ from testbed.workload.schedule import Flow, Schedule, Stage
 # A rank passes data on in slices. Small ones cost CPU; large ones take long to fill a pipeline.
 SLICE_FRAMES = 4
 PIPELINED_SLICE_FRAMES = 2
+MOST_SLICE_FRAMES = 36  # it must fit the window of an NVLink
 
 
 @dataclass(slots=True, eq=False)
@@ -24,11 +25,14 @@ class Connection:
     sender: socket.socket
     receiver: socket.socket
     needs_credit: bool = False
+    speedup: float = 1
+    """Its link's rate over a NIC's."""
     unsent: deque["Slice"] = field(default_factory=deque)
     unreceived: deque["Slice"] = field(default_factory=deque)
     has_credit: bool = False
     sent_of_slice: int = 0
-    inbox: bytearray = field(default_factory=bytearray)
+    inbox: bytes = b""
+    """What has arrived of the next slice."""
 
     @property
     def is_holding_data(self) -> bool:
@@ -86,6 +90,8 @@ def _load_stage(
     transfers = stage.pattern.transfers
     block = stage.job.size_bytes // stage.collective.blocks // ELEMENT.itemsize
     frames = SLICE_FRAMES if stage.pattern.depth == 1 else PIPELINED_SLICE_FRAMES
+    speedup = min(connection.speedup for own in legs for connection in own)
+    frames = min(max(frames, int(frames * speedup)), MOST_SLICE_FRAMES)
     step = frames * FRAME_PAYLOAD_BYTES // ELEMENT.itemsize
     arrivals: list[list[Slice]] = []  # for each message, its slices on the last leg
     for message in stage.pattern.messages:

@@ -17,6 +17,7 @@ from testbed.errors import JobError, StuckError
 from testbed.words import listed
 
 HEARTBEAT_S = 0.005  # the loop wakes at least this often, so a long gap means it was held up
+SAMPLE_SHARE = 0.1  # at first, all the time goes into filling buffers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +54,15 @@ class Exchange:
             self._wake_for_next_slice(connection)
 
     def run(self, *, patience_s: float, limit_s: float = float("inf")) -> Timing:
-        """Run to the end, or to `limit_s`. Raise if no slice arrives for `patience_s`."""
+        """Raise if no slice arrives for `patience_s`.
+
+        After `limit_s`, stop as soon as enough has arrived to judge the pace by.
+        """
+        enough = SAMPLE_SHARE * sum(len(c.unreceived) for c in self._connections)
         start = woke = time.monotonic()
         asleep, gaps = 0.0, []
         with self._poll:
-            while self._unfinished and woke - start < limit_s:
+            while self._unfinished and (woke - start < limit_s or len(self._arrivals) < enough):
                 before = time.monotonic()
                 events = self._poll.poll(0 if self._turns else HEARTBEAT_S)
                 now = time.monotonic()
@@ -112,28 +117,30 @@ class Exchange:
         return True
 
     def _receive(self, connection: Connection) -> None:
+        held = len(connection.inbox)
+        self._buffer[:held] = connection.inbox
         try:
-            count = connection.receiver.recv_into(self._buffer)
+            count = connection.receiver.recv_into(self._buffer[held:])
         except OSError as error:
             raise _broken(connection, error) from None
         if not count:
             raise _broken(connection, "closed early")
-        inbox = connection.inbox
-        inbox += self._buffer[:count]
-        while connection.unreceived and len(inbox) >= connection.unreceived[0].size_bytes:
+        data = self._buffer[: held + count]
+        while connection.unreceived and len(data) >= connection.unreceived[0].size_bytes:
             piece = connection.unreceived.popleft()
-            self._apply(piece, inbox[: piece.size_bytes])
-            del inbox[: piece.size_bytes]
+            self._apply(piece, data[: piece.size_bytes])
+            data = data[piece.size_bytes :]
+        connection.inbox = bytes(data)
         if connection.unreceived:
             self._wake_for_next_slice(connection)
         else:
             self._poll.unregister(connection.receiver)
             self._unfinished -= 1
 
-    def _apply(self, piece: Slice, data: bytearray) -> None:
+    def _apply(self, piece: Slice, data: memoryview) -> None:
         values = np.frombuffer(data, ELEMENT)
         if piece.target is None:
-            piece.unblocks[0].source = values
+            piece.unblocks[0].source = values.copy()
         elif piece.add:
             piece.target += values
         else:

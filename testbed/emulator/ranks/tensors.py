@@ -82,7 +82,7 @@ class Tensors:
         self.of, self._expected = {}, []
         if len(self._memory) < (needed := schedule.memory_bytes // ELEMENT.itemsize):
             self._memory = np.empty(needed, ELEMENT)
-        random, free = np.random.default_rng(schedule.seed), self._memory
+        random, free = np.random.SFC64(schedule.seed), self._memory
         for job in schedule.jobs:
             size = job.size_bytes // ELEMENT.itemsize
             for collective in job.collectives:
@@ -90,7 +90,7 @@ class Tensors:
                 taken, free = np.split(free, [len(ranks) * size * collective.buffers])
                 rows = taken.reshape(len(ranks), -1)
                 for name, row in zip(ranks, rows, strict=True):
-                    row[:] = random.integers(2**32, size=len(row), dtype=ELEMENT)
+                    row[:] = random.random_raw((len(row) + 1) // 2).view(ELEMENT)[: len(row)]
                     self.of[name] = row
                 wanted = DEFINITIONS[collective.kind](rows[:, :size], collective)
                 self._expected += [(ranks[rank], offset, values) for rank, offset, values in wanted]

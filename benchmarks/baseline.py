@@ -1,0 +1,100 @@
+"""The plain Mininet script that a user would write for the same fabric and the same flows.
+
+It is spared what it can be: it has no NVSwitches and no controller, its ARP entries are static, and
+neither Python's start nor Open vSwitch's is timed. It lives in a sandbox only so that the host is
+left as it was.
+"""
+
+import json
+import subprocess
+import time
+
+from mininet.link import TCULink
+from mininet.net import Mininet
+from mininet.node import OVSSwitch
+from mininet.topo import Topo
+
+from testbed.emulator import sandbox
+from testbed.emulator.commands import run, wait_until
+from testbed.emulator.datapath import KERNEL, OVS
+from testbed.emulator.ovs import OpenVSwitch
+from testbed.emulator.wire import nic_address
+from testbed.fabric.graph import Fabric
+
+SECONDS = 5
+
+
+class Baseline:
+    """`peers` says to which GPU each one sends."""
+
+    def __init__(self, fabric: Fabric, peers: dict[str, str]) -> None:
+        sandbox.furnish()
+        self._fabric, self._peers = fabric, peers
+        self._kernel = OpenVSwitch(fabric, OVS).datapath == KERNEL
+        Mininet.inited = True  # or it would raise the host's sysctls for good
+
+    def up(self, mbps: float) -> float:
+        """Return how long it took."""
+        start, fabric, topo = time.monotonic(), self._fabric, Topo()
+        for name, gpu in fabric.gpus.items():
+            topo.addHost(name, ip=f"{nic_address(gpu)}/8")
+        for number, name in enumerate(fabric.switches, start=1):
+            topo.addSwitch(name, dpid=f"{number:x}", datapath="kernel" if self._kernel else "user")
+        for link in fabric.links[::2]:
+            if link.kind != "nvlink":
+                topo.addLink(link.src, link.dst, link.src_port, link.dst_port, bw=mbps)
+        self._net = net = Mininet(topo, OVSSwitch, link=TCULink, controller=None, autoSetMacs=True)
+        net.start()
+        for name, peer in self._peers.items():
+            net[name].setARP(net[peer].IP(), net[peer].MAC())
+        for switch in fabric.switches:
+            run(["ovs-ofctl", "add-flows", switch, "-"], stdin=self._flows(switch))
+        return time.monotonic() - start
+
+    def _flows(self, switch: str) -> str:
+        """Rail-aligned, so that no two flows meet."""
+        fabric = self._fabric
+        nics, uplinks = (
+            [fabric.links[i] for i in fabric.links_from(switch, kind)] for kind in ("nic", "uplink")
+        )
+        if not nics:
+            lines = [f"ip,nw_dst={fabric.subnets[x.dst]},actions={x.src_port}" for x in uplinks]
+            return "\n".join(lines)
+        return "\n".join(
+            f"priority=2,ip,nw_dst={nic_address(fabric.gpus[nic.dst])},actions={nic.src_port}\n"
+            f"priority=1,in_port={nic.src_port},actions={uplink.src_port}"
+            for nic, uplink in zip(nics, uplinks, strict=True)
+        )
+
+    def reshape(self, mbps: float, mtu: int) -> None:
+        for link in self._net.links:
+            for intf in (link.intf1, link.intf2):
+                intf.config(bw=mbps, txo=False, rxo=False)
+                intf.ifconfig("mtu", mtu)
+
+    def goodputs_mbps(self) -> list[float]:
+        """Of all flows at once. One that fails counts as 0."""
+        net, quiet = self._net, subprocess.DEVNULL
+        servers = [net[name].popen(["iperf3", "-s"], stdout=quiet) for name in self._peers]
+        for name in self._peers:
+            wait_until(lambda name=name: "5201" in net[name].cmd("ss -ltn"), "iperf3")  # type: ignore[misc]
+        clients = [
+            net[name].popen(["iperf3", "-J", "-t", str(SECONDS), "-c", net[peer].IP()])
+            for name, peer in self._peers.items()
+        ]
+        deadline, found = time.monotonic() + 6 * SECONDS, []
+        for client in clients:
+            try:
+                end = json.loads(client.communicate(timeout=deadline - time.monotonic())[0])["end"]
+                found.append(end["sum_received"]["bits_per_second"] / 1e6)
+            except (subprocess.TimeoutExpired, KeyError):
+                found.append(0.0)
+        for process in servers + clients:
+            process.kill()
+            process.wait()
+        return found
+
+    def down(self) -> float:
+        start = time.monotonic()
+        self._net.stop()
+        return time.monotonic() - start

@@ -1,0 +1,77 @@
+"""At 64 ranks, against a plain Mininet script: the time to come and go, and the highest rate."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+
+from benchmarks.targets import Targets
+from controllers.driver import Controller
+from scenarios import load, sizing
+from scenarios.forecast import Forecast
+from scenarios.plan import first_plans
+from testbed.emulator import sandbox
+from testbed.emulator.child import Child
+from testbed.emulator.datapath import NFTABLES, OVS
+from testbed.emulator.engine import Emulator
+
+RANKS = 64
+SCENARIO = {
+    "fabric": {"servers": 8, "gpus_per_server": 8, "stripes": 2, "spines": 4},
+    "routing": "rail",
+    # Every GPU sends one flow across a spine, to its place in the other stripe.
+    "workload": {"kind": "permutation", "groups": [[n, n + RANKS // 2] for n in range(RANKS // 2)]},
+}
+LADDER_MBPS = (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4, 6, 8, 11, 16, 22, 32, 45, 64, 90, 128, 180)
+QUICKER, FASTER = {OVS: 4, NFTABLES: 10}, {OVS: 10, NFTABLES: 50}
+
+
+def highest_mbps(holds: Callable[[float], bool]) -> float:
+    """By bisection. 0 if not even the lowest holds."""
+    low, high = -1, len(LADDER_MBPS)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if holds(LADDER_MBPS[middle]) else (low, middle)
+    return LADDER_MBPS[low] if low >= 0 else 0
+
+
+def baseline_holds(baseline: Child, mtu: int, mbps: float) -> bool:
+    if mbps > 32:  # far past its limit, a try only takes long
+        return False
+    baseline.call("reshape", mbps, mtu, timeout_s=120)
+    return bool(median(baseline.call("goodputs_mbps", timeout_s=300)) >= 0.9 * mbps)
+
+
+def railbed_holds(emulator: Emulator, real: Forecast, mbps: float) -> bool:
+    """The job ends with its slowest flow."""
+    forecast = sizing.scaled(real, mbps * 1e6)
+    return forecast.ideal_s / emulator.measure(sizing.trial(forecast)).job_times_s[0] >= 0.95
+
+
+def main() -> None:
+    targets, real = Targets(), Forecast.of(next(first_plans(load(SCENARIO))))
+    fabric, peers = real.plan.fabric, {flow.src: flow.dst for flow in real.plan.schedule.flows}
+    with sandbox.start("benchmarks.baseline:Baseline", fabric, peers) as baseline:
+        plain_s = baseline.call("up", 1, timeout_s=300) + baseline.call("down", timeout_s=300)
+        baseline.call("up", 1, timeout_s=300)
+        plain, jumbo = (highest_mbps(partial(baseline_holds, baseline, m)) for m in (1500, 9000))
+    print(f"        baseline: up and down in {plain_s:.1f} s; holds {plain} Mbps")
+    print(f"        baseline with 9,000-byte frames: holds {jumbo} Mbps")
+    for datapath in (OVS, NFTABLES):
+        time.sleep(2)  # the kernel is still removing the last namespaces
+        trial, start = sizing.trial(sizing.scaled(real, 1e6)), time.monotonic()
+        with Emulator(fabric, datapath, Controller) as emulator:
+            emulator.set_up(trial)
+        took_s = time.monotonic() - start
+        figure = f"{datapath}: up and down in {took_s:.1f} s, {plain_s / took_s:.1f} times quicker"
+        targets.report(figure, f"{QUICKER[datapath]}", met=plain_s / took_s >= QUICKER[datapath])
+        with Emulator(fabric, datapath, Controller) as emulator:
+            held = highest_mbps(partial(railbed_holds, emulator, real))
+        ratio = held / (plain or LADDER_MBPS[0])
+        figure = f"{datapath}: holds {held} Mbps, {ratio:.0f} times the baseline"
+        targets.report(figure, f"{FASTER[datapath]}", met=ratio >= FASTER[datapath])
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

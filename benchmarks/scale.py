@@ -1,0 +1,61 @@
+"""Hundreds of ranks on real packets, and 131,072 in the model: time, memory and accuracy."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.speed import measured
+from benchmarks.targets import Targets
+from scenarios.stored import read_result
+
+HIERARCHICAL = (
+    "compare=",
+    "repeats=1",
+    "fabric.gpus_per_server=8",
+    "workload.algorithm=hierarchical",
+)
+EMULATED = {  # servers, stripes and spines: the error, seconds and GiB allowed
+    (32, 2, 16): (0.05, 45, 3),
+    (128, 4, 32): (0.1, 300, 8),
+}
+
+
+def sets(*assignments: str) -> list[str]:
+    return [word for assignment in (*HIERARCHICAL, *assignments) for word in ("--set", assignment)]
+
+
+def main() -> None:
+    targets = Targets()
+    by_radix = (
+        "fabric.stripes=",
+        "fabric.spines=",
+        "fabric.radix=512",
+        "workload.placement=scattered",
+    )
+    (small_s, _), (large_s, memory) = (
+        measured("predict", *sets(*by_radix, f"fabric.servers={n}")) for n in (1638, 16384)
+    )
+    figure = f"predict, 131,072 GPUs: {large_s:.0f} s, {memory / 2**30:.1f} GiB"
+    targets.report(figure, "30 s, 3 GiB", met=large_s <= 30 and memory <= 3 * 2**30)
+    figure = f"that is {large_s / small_s:.1f} times as long as for a tenth of the GPUs"
+    targets.report(figure, "15", met=large_s <= 15 * small_s)
+    for (servers, stripes, spines), (off, limit_s, limit_gib) in EMULATED.items():
+        keys = f"fabric.servers={servers}", f"fabric.stripes={stripes}", f"fabric.spines={spines}"
+        with tempfile.TemporaryDirectory() as out:
+            took_s, memory = measured("run", "--out", out, *sets(*keys, "routing=rail"))
+            (run,) = read_result(Path(out)).runs
+        error = run.time_s / run.predicted_s - 1
+        targets.report(
+            f"{run.ranks} ranks at {run.link_rate_bps / 1e6:g} Mbps: {run.fidelity.verdict} on try "
+            f"{len(run.fidelity.discarded) + 1}, {error:+.1%} off the model, {took_s:.0f} s, "
+            f"{memory / 2**30:.1f} GiB",
+            f"valid, {off:.0%}, {limit_s} s, {limit_gib} GiB",
+            met=run.usable
+            and abs(error) <= off
+            and took_s <= limit_s
+            and memory <= limit_gib << 30,
+        )
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

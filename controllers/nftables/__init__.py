@@ -1,0 +1,1 @@
+"""Rules as nftables tables, which forward in the kernel."""

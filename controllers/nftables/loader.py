@@ -1,0 +1,47 @@
+"""Load Rules into nftables, and hear from the kernel when a port changes."""
+
+import socket
+import struct
+import threading
+
+from controllers.keeper import TableKeeper, log
+from controllers.nftables.script import replace_table
+from testbed.emulator import wire
+from testbed.emulator.commands import run
+from testbed.emulator.datapath import Tuning
+from testbed.emulator.sandbox import is_real_root, widen_receive_buffer
+from testbed.fabric.rules import Rules
+
+RTMGRP_LINK = 1
+IFF_RUNNING = 0x40  # unlike the carrier, it is set only once the port can send again
+LINK_MESSAGE = struct.Struct("=I16xiI")  # nlmsghdr: length; ifinfomsg: interface index, flags
+
+
+class Loader(TableKeeper):
+    def connect(self) -> None:
+        """The ports exist by now."""
+        fabric = self.fabric
+        link_of = {
+            socket.if_nametoindex(wire.interface(fabric, fabric.links[link])): link
+            for switch in fabric.switches
+            for link in fabric.ports[switch].values()
+        }
+        events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE)
+        widen_receive_buffer(events, 2**24)
+        events.bind((0, RTMGRP_LINK))
+        threading.Thread(target=self._listen, args=[events, link_of], daemon=True).start()
+
+    def replace(self, tables: Rules, tuning: Tuning) -> None:
+        scripts = [replace_table(self.fabric, name, own, tuning) for name, own in tables.items()]
+        # A script is one transaction. Only real root may send one larger than a socket's buffer.
+        for script in ["".join(scripts)] if is_real_root() else scripts:
+            run(["nft", "--file", "-"], stdin=script)
+        log.info("new tables on %d switches, committed by the kernel", len(tables))
+
+    def _listen(self, events: socket.socket, link_of: dict[int, int]) -> None:
+        while data := events.recv(2**16):
+            while data:
+                length, interface, flags = LINK_MESSAGE.unpack_from(data)
+                if interface in link_of:
+                    self.port_changed(link_of[interface], live=bool(flags & IFF_RUNNING))
+                data = data[length:]

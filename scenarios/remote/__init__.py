@@ -1,0 +1,1 @@
+"""Run a scenario on other machines."""

@@ -1,0 +1,35 @@
+"""A scenario as plain data, with the policy files that it names, to be sent to another machine."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from scenarios.spec.loader import load
+from scenarios.spec.scenario import Scenario, policy_files
+
+Parcel = dict[str, Any]
+
+
+def pack(keys: dict[str, Any]) -> Parcel:
+    """`keys` are a resolved scenario's. Latin-1 carries any file's bytes through JSON."""
+    names = {holder[key] for _, holder, key in policy_files(keys)}
+    return {
+        "keys": keys,
+        "files": {name: Path(name).read_bytes().decode("latin-1") for name in names},
+    }
+
+
+def unpack(parcel: Parcel, folder: Path) -> tuple[Scenario, Callable[[str], str]]:
+    """Write the policy files into `folder`. The function puts their first names back in a text."""
+    places = {name: folder / f"policy{n}.py" for n, name in enumerate(parcel["files"])}
+    for name, place in places.items():
+        place.write_bytes(parcel["files"][name].encode("latin-1"))
+    for _, holder, key in policy_files(parcel["keys"]):
+        holder[key] = str(places[holder[key]])
+
+    def renamed(text: str) -> str:
+        for name, place in places.items():
+            text = text.replace(str(place), name)
+        return text
+
+    return load(parcel["keys"]), renamed
