@@ -5,9 +5,9 @@ neither Python's start nor Open vSwitch's is timed. It lives in a sandbox only s
 left as it was.
 """
 
-import json
 import subprocess
 import time
+from pathlib import Path
 
 from mininet.link import TCULink
 from mininet.net import Mininet
@@ -72,27 +72,35 @@ class Baseline:
                 intf.config(bw=mbps, txo=False, rxo=False)
                 intf.ifconfig("mtu", mtu)
 
-    def goodputs_mbps(self) -> list[float]:
-        """Of all flows at once. One that fails counts as 0."""
-        net, quiet = self._net, subprocess.DEVNULL
-        servers = [net[name].popen(["iperf3", "-s"], stdout=quiet) for name in self._peers]
-        for name in self._peers:
-            wait_until(lambda name=name: "5201" in net[name].cmd("ss -ltn"), "iperf3")  # type: ignore[misc]
-        clients = [
-            net[name].popen(["iperf3", "-J", "-t", str(SECONDS), "-c", net[peer].IP()])
-            for name, peer in self._peers.items()
-        ]
-        deadline, found = time.monotonic() + 6 * SECONDS, []
-        for client in clients:
-            try:
-                end = json.loads(client.communicate(timeout=deadline - time.monotonic())[0])["end"]
-                found.append(end["sum_received"]["bits_per_second"] / 1e6)
-            except (subprocess.TimeoutExpired, KeyError):
-                found.append(0.0)
-        for process in servers + clients:
+    def rates_mbps(self) -> list[float]:
+        """What each GPU receives once all flows have settled, with headers and ACKs counted in."""
+        net = self._net
+
+        def start(name: str, *options: str) -> subprocess.Popen[bytes]:
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            process: subprocess.Popen[bytes] = net[name].popen(["iperf3", *options], **quiet)
+            return process
+
+        def view(name: str, file: str) -> str:
+            return Path(f"/proc/{net[name].pid}/net/{file}").read_text()
+
+        def received() -> list[tuple[float, int]]:
+            counts = (
+                view(name, "dev").split(f"{name}-eth1:")[1].split()[0] for name in self._peers
+            )
+            return [(time.monotonic(), int(count)) for count in counts]
+
+        processes = [start(name, "-4", "-s") for name in self._peers]
+        wait_until(lambda: all(":1451 " in view(n, "tcp") for n in self._peers), "iperf3")
+        processes += [start(n, "-t", "0", "-c", net[peer].IP()) for n, peer in self._peers.items()]
+        time.sleep(SECONDS)
+        before = received()
+        time.sleep(SECONDS)
+        spans = zip(before, received(), strict=True)
+        for process in processes:
             process.kill()
             process.wait()
-        return found
+        return [8 * (last - first) / (end - begin) / 1e6 for (begin, first), (end, last) in spans]
 
     def down(self) -> float:
         start = time.monotonic()

@@ -1,5 +1,6 @@
 """At 64 ranks, against a plain Mininet script: the time to come and go, and the highest rate."""
 
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -39,7 +40,7 @@ def baseline_holds(baseline: Child, mtu: int, mbps: float) -> bool:
     if mbps > 32:  # far past its limit, a try only takes long
         return False
     baseline.call("reshape", mbps, mtu, timeout_s=120)
-    return bool(median(baseline.call("goodputs_mbps", timeout_s=300)) >= 0.9 * mbps)
+    return bool(median(baseline.call("rates_mbps", timeout_s=300)) >= 0.9 * mbps)
 
 
 def railbed_holds(emulator: Emulator, real: Forecast, mbps: float) -> bool:
@@ -55,6 +56,8 @@ def main() -> None:
         plain_s = baseline.call("up", 1, timeout_s=300) + baseline.call("down", timeout_s=300)
         baseline.call("up", 1, timeout_s=300)
         plain, jumbo = (highest_mbps(partial(baseline_holds, baseline, m)) for m in (1500, 9000))
+    if not plain:
+        sys.exit("The baseline holds no rate on this machine, so there is nothing to compare with.")
     print(f"        baseline: up and down in {plain_s:.1f} s; holds {plain} Mbps")
     print(f"        baseline with 9,000-byte frames: holds {jumbo} Mbps")
     for datapath in (OVS, NFTABLES):
@@ -67,7 +70,7 @@ def main() -> None:
         targets.report(figure, f"{QUICKER[datapath]}", met=plain_s / took_s >= QUICKER[datapath])
         with Emulator(fabric, datapath, Controller) as emulator:
             held = highest_mbps(partial(railbed_holds, emulator, real))
-        ratio = held / (plain or LADDER_MBPS[0])
+        ratio = held / plain
         figure = f"{datapath}: holds {held} Mbps, {ratio:.0f} times the baseline"
         targets.report(figure, f"{FASTER[datapath]}", met=ratio >= FASTER[datapath])
     targets.exit()

@@ -32,12 +32,16 @@ def spread(scenario: Scenario, journal: Journal, address: str) -> None:
     try:
         from distributed import Client, KilledWorker, as_completed
         from distributed.client import FutureCancelledError
+        from distributed.comm import get_address_host_port, parse_address
+        from distributed.comm.registry import get_backend
     except ModuleNotFoundError:
         raise HostError(
             "--cluster needs Dask. In the checkout, run `.venv/bin/pip install '.[cluster]'`."
         ) from None
     journal.announce(f"Connecting to {address}")
     try:
+        get_backend(parse_address(address)[0])
+        get_address_host_port(address)
         client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (ValueError, TypeError) as error:
         raise InputError(f"--cluster takes an address like tcp://head:8786 ({error}).") from None

@@ -33,6 +33,9 @@ class Switches(Protocol):
     def make_lossless(self) -> None:
         """Called after the first packets have been forwarded."""
 
+    def hasten_end(self) -> None:
+        """Make the end of the sandbox, which removes everything anyway, come sooner."""
+
     def choices(self) -> Choices:
         """Where flowlets went, since the decisions were last forgotten."""
 

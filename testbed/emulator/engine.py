@@ -1,7 +1,7 @@
 """The emulator, as seen from outside its sandbox."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Protocol, Self
 
 import numpy as np
@@ -61,8 +61,10 @@ class Emulator:
             raise
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._lab.close()
+    def __exit__(self, error: object, *details: object) -> None:
+        with closing(self._lab), suppress(RailbedError):
+            if error is None:
+                self._lab.call("hasten_end", timeout_s=LOGS_TIMEOUT_S)
 
     def set_up(self, trial: Trial) -> list[Route]:
         """Give links and switches the trial's first state, even in mid-run. Probe its flows."""

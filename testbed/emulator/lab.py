@@ -67,6 +67,10 @@ class Lab:
     def logs(self) -> dict[str, str]:
         return {log.name: log.read_text(errors="replace") for log in sandbox.RUN_DIR.glob("*.log")}
 
+    def hasten_end(self) -> None:
+        self._rig.check_health()
+        self._rig.switches.hasten_end()
+
     def set_up(self, trial: Trial) -> list[Route]:
         return self._rig.set_up(trial)[0]
 

@@ -35,6 +35,9 @@ class Nftables:
     def make_lossless(self) -> None:
         pass
 
+    def hasten_end(self) -> None:
+        pass
+
     def explain(self, packet: Packet, link: int) -> str:
         return ""
 

@@ -3,7 +3,8 @@
 import os
 import socket
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from testbed.emulator import wire
@@ -95,14 +96,28 @@ class OpenVSwitch:
         shaper count against that socket's buffer. The socket is made on first use, so call this
         after a packet has been forwarded. Raising net.core.wmem_default would change the host.
         """
-        inodes = {f"socket:[{row[-1]}]" for row in _packet_sockets()}
+        for theirs in self._packet_sockets():
+            with theirs:
+                theirs.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER_BYTES)
+                theirs.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER_BYTES)
+
+    def hasten_end(self) -> None:
+        """Closing a packet socket waits for the kernel, and the daemon would close them in turn."""
+        borrowed = list(self._packet_sockets())
+        self._daemons["ovs-vswitchd"].kill()
+        self._daemons["ovs-vswitchd"].wait()
+        with ThreadPoolExecutor(64) as threads:
+            threads.map(socket.socket.close, borrowed)
+
+    def _packet_sockets(self) -> Iterator[socket.socket]:
+        """Duplicates of the daemon's."""
+        rows = Path("/proc/net/packet").read_text().splitlines()[1:]
+        inodes = {f"socket:[{row.split()[-1]}]" for row in rows}
         with os.fdopen(os.pidfd_open(self.pid), "rb") as pidfd:
             for entry in os.scandir(f"/proc/{self.pid}/fd"):
                 if os.path.realpath(entry).rpartition("/")[2] in inodes:
                     fd = checked(libc.syscall(SYS_PIDFD_GETFD, pidfd.fileno(), int(entry.name), 0))
-                    with socket.socket(fileno=fd) as theirs:
-                        theirs.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER_BYTES)
-                        theirs.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER_BYTES)
+                    yield socket.socket(fileno=fd)
 
     def explain(self, packet: Packet, link: int) -> str:
         src, dst = (wire.nic_address(self._fabric.gpus[gpu]) for gpu in packet[:2])
@@ -119,7 +134,3 @@ class OpenVSwitch:
             f"# {name}\n{run([*ofctl, 'dump-groups', name])}{run([*ofctl, 'dump-flows', name])}"
             for name in switches
         )
-
-
-def _packet_sockets() -> list[list[str]]:
-    return [line.split() for line in Path("/proc/net/packet").read_text().splitlines()[1:]]

@@ -59,7 +59,7 @@ def test_files_as_people_save_them(read, text):
         (": 8", ": 8.5", r":3: fabric.servers: expected a whole number"),
         (": 8", ": yes", r":3: fabric.servers: expected a whole number"),
         (": 8", ": 1000000000", r":3: fabric.servers: must be between"),
-        (": 8", ": 16000", r":3: .*64,000 GPUs; the limit is"),
+        (": 8", ": 160000", r":3: .*640,000 GPUs; the limit is"),
         ("1GiB", "900PiB", r":7: workload.size: must be between 4 B and 1 TiB"),
         ("1GiB", "0", r":7: workload.size: must be between"),
         ("size: 1GiB", "placement: [0, 9]", r":7: workload.placement: there is no server 9"),
