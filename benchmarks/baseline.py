@@ -22,6 +22,7 @@ from testbed.emulator.wire import nic_address
 from testbed.fabric.graph import Fabric
 
 SECONDS = 5
+HEADERS = 66  # Ethernet, IPv4, and TCP with timestamps
 
 
 class Baseline:
@@ -66,14 +67,13 @@ class Baseline:
             for nic, uplink in zip(nics, uplinks, strict=True)
         )
 
-    def reshape(self, mbps: float, mtu: int) -> None:
+    def reshape(self, mbps: float) -> None:
         for link in self._net.links:
             for intf in (link.intf1, link.intf2):
                 intf.config(bw=mbps, txo=False, rxo=False)
-                intf.ifconfig("mtu", mtu)
 
     def rates_mbps(self) -> list[float]:
-        """What each GPU receives once all flows have settled, with headers and ACKs counted in."""
+        """The payload that each GPU receives once all flows have settled."""
         net = self._net
 
         def start(name: str, *options: str) -> subprocess.Popen[bytes]:
@@ -85,10 +85,10 @@ class Baseline:
             return Path(f"/proc/{net[name].pid}/net/{file}").read_text()
 
         def received() -> list[tuple[float, int]]:
-            counts = (
-                view(name, "dev").split(f"{name}-eth1:")[1].split()[0] for name in self._peers
-            )
-            return [(time.monotonic(), int(count)) for count in counts]
+            counts = (view(name, "dev").split(f"{name}-eth1:")[1].split() for name in self._peers)
+            return [
+                (time.monotonic(), int(size) - HEADERS * int(frames)) for size, frames, *_ in counts
+            ]
 
         processes = [start(name, "-4", "-s") for name in self._peers]
         wait_until(lambda: all(":1451 " in view(n, "tcp") for n in self._peers), "iperf3")

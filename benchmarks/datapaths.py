@@ -11,12 +11,14 @@ from controllers.driver import Controller
 from scenarios import load, sizing
 from scenarios.forecast import Forecast
 from scenarios.plan import first_plans
-from testbed.emulator import sandbox
+from testbed.emulator import sandbox, wire
 from testbed.emulator.child import Child
 from testbed.emulator.datapath import NFTABLES, OVS
 from testbed.emulator.engine import Emulator
 
 RANKS = 64
+SECONDS = 2
+JUMBO = wire.FRAME_BYTES / 1514
 SCENARIO = {
     "fabric": {"servers": 8, "gpus_per_server": 8, "stripes": 2, "spines": 4},
     "routing": "rail",
@@ -36,16 +38,18 @@ def highest_mbps(holds: Callable[[float], bool]) -> float:
     return LADDER_MBPS[low] if low >= 0 else 0
 
 
-def baseline_holds(baseline: Child, mtu: int, mbps: float) -> bool:
+def baseline_holds(baseline: Child, mbps: float) -> bool:
     if mbps > 32:  # far past its limit, a try only takes long
         return False
-    baseline.call("reshape", mbps, mtu, timeout_s=120)
+    baseline.call("reshape", mbps, timeout_s=120)
     return bool(median(baseline.call("rates_mbps", timeout_s=300)) >= 0.9 * mbps)
 
 
 def railbed_holds(emulator: Emulator, real: Forecast, mbps: float) -> bool:
     """The job ends with its slowest flow."""
-    forecast = sizing.scaled(real, mbps * 1e6)
+    frames = max(180, round(SECONDS / wire.frame_time_s(mbps * 1e6)))
+    size = {real.plan.job.name: frames * wire.FRAME_PAYLOAD_BYTES}
+    forecast = real.at_scale(real.plan.scaled(mbps * 1e6, size))
     return forecast.ideal_s / emulator.measure(sizing.trial(forecast)).job_times_s[0] >= 0.95
 
 
@@ -55,11 +59,10 @@ def main() -> None:
     with sandbox.start("benchmarks.baseline:Baseline", fabric, peers) as baseline:
         plain_s = baseline.call("up", 1, timeout_s=300) + baseline.call("down", timeout_s=300)
         baseline.call("up", 1, timeout_s=300)
-        plain, jumbo = (highest_mbps(partial(baseline_holds, baseline, m)) for m in (1500, 9000))
+        plain = highest_mbps(partial(baseline_holds, baseline))
     if not plain:
         sys.exit("The baseline holds no rate on this machine, so there is nothing to compare with.")
     print(f"        baseline: up and down in {plain_s:.1f} s; holds {plain} Mbps")
-    print(f"        baseline with 9,000-byte frames: holds {jumbo} Mbps")
     for datapath in (OVS, NFTABLES):
         time.sleep(2)  # the kernel is still removing the last namespaces
         trial, start = sizing.trial(sizing.scaled(real, 1e6)), time.monotonic()
@@ -71,7 +74,8 @@ def main() -> None:
         with Emulator(fabric, datapath, Controller) as emulator:
             held = highest_mbps(partial(railbed_holds, emulator, real))
         ratio = held / plain
-        figure = f"{datapath}: holds {held} Mbps, {ratio:.0f} times the baseline"
+        figure = f"{datapath}: holds {held} Mbps, {ratio:.1f} times the baseline"
+        figure += f", or {ratio / JUMBO:.1f} times in frames a second"
         targets.report(figure, f"{FASTER[datapath]}", met=ratio >= FASTER[datapath])
     targets.exit()
 

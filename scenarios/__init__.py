@@ -1,6 +1,7 @@
 """Railbed's Python API. These names, and no others in any package, are public."""
 
 from controllers.policies.own import Demand
+from scenarios.pricing import cost
 from scenarios.result import Result
 from scenarios.runner import predict, run
 from scenarios.spec.loader import load
@@ -15,6 +16,7 @@ __all__ = [
     "RailbedError",
     "Result",
     "Scenario",
+    "cost",
     "load",
     "predict",
     "run",

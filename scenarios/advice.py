@@ -24,7 +24,9 @@ def warnings(scenario: Scenario) -> list[str]:
     def hops(name: str) -> set[tuple[str, str]]:
         variant = variants[name]
         seeds = variant.seeds[: SEEDS_TRIED if variant.workload.placement == "scattered" else 1]
-        schedules = [Plan.of(name, variant, seed, variant.workload.size).schedule for seed in seeds]
+        schedules = [
+            Plan.of(name, variant, seed, variant.workload.each_size[0]).schedule for seed in seeds
+        ]
         transfers = (t for s in schedules for stage in s.stages for t in stage.pattern.transfers)
         return {leg for t in transfers for leg in t.legs} | {s[1:3] for s in schedules[0].streams}
 

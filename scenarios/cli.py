@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from scenarios import advice, runner
+from scenarios import advice, pricing, runner
 from scenarios.folder import fresh_folder
 from scenarios.journal import REPORT
 from scenarios.output import terminal
@@ -120,6 +120,17 @@ def predict(
     """Run the flow-level model alone."""
     engine = partial(runner.predict, resume=resume, cluster=cluster)
     _conduct(engine, loader.load(scenario, overrides or ()), out, force, as_json)
+
+
+@app.command()
+def cost(
+    scenario: Source = loader.DEFAULT,
+    overrides: Overrides = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")] = False,
+) -> None:
+    """Count and price each variant's network, at any size."""
+    costs = pricing.cost(loader.load_unbuilt(scenario, overrides or ()))
+    print(costs.model_dump_json()) if as_json else terminal.show_costs(costs)
 
 
 @app.command()

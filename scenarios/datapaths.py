@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from controllers.policies import STATEFUL
-from scenarios import sizing
+from scenarios import restart, sizing
 from scenarios.forecast import Forecast
 from scenarios.plan import first_plans
 from scenarios.spec.scenario import Scenario
@@ -16,7 +16,7 @@ from testbed.errors import HostError
 # measurement, because each datapath has its own hash, and a seed must always give the same paths.
 OVS_FRAMES_A_SECOND = 7500
 OVS_FRAMES_A_RUN = 40_000
-OVS_GPUS = 64
+OVS_GPUS, OVS_CABLES = 64, 384
 NFTABLES_SPEEDUP = 4
 
 
@@ -35,7 +35,9 @@ def choose(scenario: Scenario) -> dict[str, Choice]:
     reason = "" if os.geteuid() == 0 else "Open vSwitch needs root"
     for plan in first_plans(scenario):
         fixed_bps = plan.variant.emulation.link_rate
-        forecast = sizing.scaled(Forecast.of(plan), fixed_bps or scale.USUAL_BPS)
+        forecast = sizing.scaled(
+            restart.until_fatal(Forecast.of(plan)), fixed_bps or scale.USUAL_BPS
+        )
         sizing.trial(forecast)
         if plan.variant.emulation.datapath == "auto":
             reason = reason or _too_much_for_ovs(forecast)
@@ -59,9 +61,11 @@ def _too_much_for_ovs(forecast: Forecast) -> str:
     plan = forecast.plan
     if len(plan.fabric.gpus) > OVS_GPUS:
         return f"Open vSwitch is too slow for over {OVS_GPUS} GPUs"
+    if len(plan.fabric.links) // 2 > OVS_CABLES:
+        return f"Open vSwitch is too slow for over {OVS_CABLES} cables"
     outside = (f for f in plan.schedule.flows if not plan.fabric.same_server(f.src, f.dst))
     frames = sum(flow.size_bytes for flow in outside) / wire.FRAME_PAYLOAD_BYTES
     if not plan.variant.emulation.link_rate:
         return "Open vSwitch is too slow for so much traffic" * (frames > OVS_FRAMES_A_RUN)
-    too_fast = frames / forecast.ideal_s > OVS_FRAMES_A_SECOND
+    too_fast = frames / forecast.pace_s > OVS_FRAMES_A_SECOND
     return "Open vSwitch is too slow for this link rate" * too_fast

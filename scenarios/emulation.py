@@ -6,9 +6,10 @@ from dataclasses import asdict, replace
 from itertools import groupby
 
 from controllers.driver import Controller
-from scenarios import sizing
+from scenarios import restart, sizing
 from scenarios.datapaths import NFTABLES_SPEEDUP, Choice
 from scenarios.forecast import Forecast
+from scenarios.impact import measured_impacts
 from scenarios.journal import Journal, versions
 from scenarios.naming import find_link
 from scenarios.plan import Plan, first_plans
@@ -96,7 +97,7 @@ def _fabric_up(fabric: Fabric, choice: Choice, journal: Journal, number: int) ->
 def _calibrate(emulator: Emulator, forecast: Forecast, journal: Journal) -> float:
     journal.announce("Measuring what this host can forward")
     time_s = emulator.shortest_time_s(sizing.trial(forecast))
-    capacity_bps = forecast.plan.fabric.nic_rate_bps * forecast.ideal_s / time_s
+    capacity_bps = forecast.plan.fabric.nic_rate_bps * forecast.pace_s / time_s
     journal.describe({"host_capacity": format_rate(capacity_bps)})
     return scale.auto_rate_bps(capacity_bps)
 
@@ -108,16 +109,26 @@ def _measure(
     journal: Journal,
     pcap: Sequence[str],
 ) -> None:
+    first_try = restart.until_fatal(real)
     label, fixed_bps = real.plan.label, real.plan.variant.emulation.link_rate
     rates = [fixed_bps] if fixed_bps else [auto_bps / divisor for divisor in SLOWER]
     discarded: list[Attempt] = []
     captures = [i for name in pcap if (i := find_link(real.plan.fabric, name)) is not None]
     for rate_bps in rates:
-        forecast = sizing.scaled(real, rate_bps, sized_for_bps=rates[0])
+        forecast = sizing.scaled(first_try, rate_bps, sized_for_bps=rates[0])
         for remark in sizing.remarks(real, forecast):
             journal.warn(remark)
         journal.announce(f"Running {label}, with NICs at {format_rate(rate_bps)} ({journal.place})")
         seen, reasons = _observe(emulator, forecast, captures)
+        ran, restarted = real, None
+        if not seen[0].finished:
+            given_up, before, ran = forecast, seen[0], restart.survivors(real)
+            forecast = sizing.scaled(ran, rate_bps, sized_for_bps=rates[0])
+            journal.announce(f"Restarting on {len(ran.plan.job.ranks)} ranks")
+            seen, later = _observe(emulator, forecast, captures)
+            reasons += later
+            pause_s = seen[0].start_s - before.start_s - given_up.epochs[-1].start_s
+            restarted = restart.record(given_up, measured_impacts(given_up, before), pause_s)
         wrong = [rank for each in seen for rank in each.wrong]
         # Wrong data is a finding, which a second try must not replace.
         if not reasons or wrong or rate_bps == rates[-1]:
@@ -135,7 +146,8 @@ def _measure(
         evidence=asdict(seen[0].evidence),
         discarded=discarded,
     )
-    journal.add(measured_run(real.plan, forecast, seen, fidelity), len(forecast.epochs) - 1)
+    run = measured_run(ran.plan, forecast, seen, fidelity)
+    journal.add(run.model_copy(update={"restart": restarted}), len(ran.epochs) - 1)
     journal.attach("flow-tables/*.txt", seen[0].flow_tables)
     for link, packets in zip(captures, seen[0].captures, strict=True):
         journal.attach("captures/*-{}-{}.pcap".format(*real.plan.fabric.links[link][:2]), packets)
@@ -153,5 +165,7 @@ def _observe(
     for prefix, part in parts.items():
         with part.naming_the_cut():
             seen.append(emulator.measure(replace(sizing.trial(part), captures=captures)))
+        if not seen[-1].finished and len(part.epochs) < 3:
+            break  # nothing that was measured before the job was given up is reported
         reasons += [prefix + reason for reason in objections(seen[-1].evidence)]
     return seen, reasons

@@ -43,13 +43,17 @@ def measured_impacts(forecast: Forecast, seen: "Observation") -> list[Impact]:
     if len(forecast.epochs) == 1:
         return []
     receivers = _arrivals_by_receiver(forecast, seen.arrivals)
-    usual_gaps_s = [float(np.median(np.diff(times))) for times, _ in receivers]
+    usual_gaps_s = [
+        float(np.median(np.diff(times))) if times[1:].size else 0 for times, _ in receivers
+    ]
 
     def progress(moment: float) -> float:
         return min(float(np.interp(moment, times, shares)) for times, shares in receivers)
 
     def stall(start: float, end: float) -> tuple[float | None, float]:
         """The longest that a rank's data was then overdue, and when it came."""
+        if forecast.plan.job.program:
+            return None, start
         latest = min(end, start + STALL_STARTS_WITHIN * seen.timeout_s)
         pauses = [
             (max(0.0, after - max(before, start) - usual_s), after)
@@ -73,7 +77,8 @@ def _arrivals_by_receiver(
     curves = []
     for own in numbers.values():
         times, _, sizes, _ = arrivals[np.isin(arrivals[:, 1], own)].T
-        curves.append((np.append(0, times), np.append(0, sizes.cumsum() / sizes.sum())))
+        total = sum(plan.schedule.flows[number].size_bytes for number in own)
+        curves.append((np.append(0, times), np.append(0, sizes.cumsum() / total)))
     return curves
 
 
@@ -85,7 +90,8 @@ def _impacts(
     repairs_s: Sequence[float | None],
 ) -> Iterator[Impact]:
     def busbw_bps(start: float, end: float) -> float | None:
-        if end - start < SHORTEST * forecast.ideal_s:
+        # A training job sends in bursts, so it has no pace.
+        if end - start < SHORTEST * forecast.ideal_s or forecast.plan.job.program:
             return None
         start, end = start + SETTLING * (end - start), end - SETTLING * (end - start)
         return (progress(end) - progress(start)) * forecast.plan.job.busbw_bps(end - start)

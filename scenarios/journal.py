@@ -13,6 +13,7 @@ from typing import Any, Literal
 from scenarios import advice
 from scenarios.folder import exclusively, save
 from scenarios.plan import Slot, slots
+from scenarios.pricing import cost
 from scenarios.result import Result, Run
 from scenarios.spec.document import difference
 from scenarios.spec.scenario import Scenario
@@ -57,6 +58,7 @@ class Journal:
                 "system": f"{platform.system()} {platform.release()}",
                 "cpus": os.cpu_count() or 1,
             },
+            costs=cost(scenario),
             arguments=list(scenario._arguments),
             warnings=advice.warnings(scenario),
         )
@@ -174,7 +176,7 @@ class Journal:
 
 
 def _slot(run: Run) -> Slot:
-    return Slot(run.variant, run.requested_size_bytes, run.seed)
+    return Slot(run.variant, 0 if run.training else run.requested_size_bytes, run.seed)
 
 
 def versions(packages: Iterable[str]) -> dict[str, str]:

@@ -49,7 +49,16 @@ class Plan:
 
     @property
     def routing(self) -> PolicyRouting:
-        situation = Situation(fabric=self.fabric, seed=self.seed, flows=self.schedule.flows)
+        return self.routing_as("")
+
+    def routing_as(self, shape: str) -> PolicyRouting:
+        """With the optical switches set to another shape than the scenario's."""
+        situation = Situation(
+            fabric=self.fabric,
+            seed=self.seed,
+            flows=self.schedule.flows,
+            shape=shape or self.variant.fabric.chosen_shape,
+        )
         return PolicyRouting(self.variant.routing, situation)
 
     def scaled(self, rate_bps: float, sizes: Mapping[str, int]) -> "Plan":

@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from scenarios import history
+from scenarios import history, iteration, restart
 from scenarios.forecast import Forecast
 from scenarios.history import Table
 from scenarios.impact import measured_impacts, predicted_impacts
 from scenarios.plan import Plan
 from scenarios.result import Fidelity, History, Impact, Projection, Run, Span, Tenant
+from scenarios.spec.training import TRAINING
 from scenarios.traffic import Traffic
 from testbed.fabric.graph import Route
+from testbed.model.engine import Prediction
+from testbed.model.sharing import TIE
 
 if TYPE_CHECKING:  # the model must work where the emulator cannot be imported
     from testbed.emulator.trial import Observation
@@ -34,6 +37,8 @@ class _Outcome:
     impacts: list[Impact]
     fidelity: Fidelity
     history: History | None
+    step_times_s: Table
+    flow_bytes: Sequence[float]
     timeline: dict[str, list[Span]] = field(default_factory=dict)
     wrong: int = 0
     datapath: str | None = None
@@ -44,8 +49,21 @@ def alone_too(plan: Plan) -> bool:
     return bool(plan.variant.neighbours)
 
 
-def predicted_run(forecast: Forecast) -> Run:
-    plan, prediction = forecast.plan, forecast.predict()
+def predicted_run(forecast: Forecast) -> tuple[Run, int]:
+    """With how often its links were meant to change."""
+    first_try = restart.until_fatal(forecast)
+    with first_try.naming_the_cut():
+        prediction = first_try.predict()
+        if prediction.job_times_s[0] < first_try.until_s * (1 - TIE):
+            return _predicted(first_try, prediction), len(forecast.epochs) - 1
+    record = restart.record(first_try, predicted_impacts(first_try, prediction), None)
+    with (second := restart.survivors(forecast)).naming_the_cut():
+        run = _predicted(second, second.predict())
+    return run.model_copy(update={"restart": record}), len(second.epochs) - 1
+
+
+def _predicted(forecast: Forecast, prediction: Prediction) -> Run:
+    plan = forecast.plan
     routes, speeds = forecast.routes[0], forecast.epochs[0].speeds
     outcome = _Outcome(
         times_s=prediction.job_times_s,
@@ -64,6 +82,8 @@ def predicted_run(forecast: Forecast) -> Run:
         link_counters=np.outer(prediction.link_bytes, (1, 0, 0)),
         history=history.predicted(plan.fabric, prediction),
         impacts=predicted_impacts(forecast, prediction),
+        step_times_s=prediction.step_times_s,
+        flow_bytes=[flow.size_bytes for flow in plan.schedule.flows],
         fidelity=Fidelity(verdict="predicted"),
     )
     return _run(plan, forecast, outcome)
@@ -94,7 +114,11 @@ def measured_run(
         routes=seen.routes,
         link_counters=np.column_stack([totals[:, SENT], totals[:, DROPS], peaks[:, QUEUE]]),
         history=history.measured(forecast.plan.fabric, seen),
-        timeline=history.timeline(forecast.plan, seen.arrivals, seen.job_times_s[0]),
+        timeline={}
+        if real.job.program
+        else history.timeline(forecast.plan, seen.arrivals, seen.job_times_s[0]),
+        step_times_s=seen.step_times_s,
+        flow_bytes=np.bincount(seen.arrivals[:, 1].astype(int), seen.arrivals[:, 2]).tolist(),
         impacts=measured_impacts(forecast, seen),
         fidelity=fidelity,
         wrong=sum(sum(each.wrong.values()) for each in observations),
@@ -115,14 +139,17 @@ def _run(real: Plan, forecast: Forecast, outcome: _Outcome) -> Run:
     )
     # The paths that held when the job ended.
     final = max(e for e, epoch in enumerate(forecast.epochs) if epoch.start_s < time_s)
-    traffic = Traffic(
-        plan, outcome.routes[final], outcome.link_counters, forecast.epochs[final].speeds
-    )
+    traffic = Traffic(plan, outcome.routes[final], outcome.link_counters, forecast.epochs[final])
+    training, timeline = None, outcome.timeline
+    if plan.job.program:
+        spans = iteration.stage_spans(plan.job.program, outcome.step_times_s)
+        training = iteration.summed_up(plan, spans, outcome.flow_bytes, outcome.times_s)
+        timeline = iteration.timeline(spans)
     return Run(
         variant=plan.name,
         seed=plan.seed,
         ranks=len(plan.job.ranks),
-        groups=len(plan.job.collectives),
+        groups=1 if training else len(plan.job.collectives),
         link_rate_bps=plan.fabric.nic_rate_bps,
         size_bytes=plan.job.size_bytes,
         requested_size_bytes=real.job.size_bytes,
@@ -142,7 +169,9 @@ def _run(real: Plan, forecast: Forecast, outcome: _Outcome) -> Run:
         links=traffic.links,
         flows=traffic.flows,
         history=outcome.history,
-        timeline=outcome.timeline,
+        timeline=timeline,
+        training=training,
+        circuits=traffic.circuits,
         datapath=outcome.datapath,
     )
 
@@ -155,7 +184,7 @@ def _tenants(plan: Plan, outcome: _Outcome) -> list[Tenant]:
     return [
         Tenant(
             name=job.name,
-            kind=job.collectives[0].kind,
+            kind=TRAINING if job.program else job.collectives[0].kind,
             size_bytes=job.size_bytes,
             time_s=shared_s,
             rate_bps=job.busbw_bps(shared_s),

@@ -140,6 +140,38 @@ class Tenant(Record):
     slowdown: float | None
 
 
+class Restart(Record):
+    """A node died under the job, which was given up. The run is the second try."""
+
+    change: str
+    at_s: float
+    ranks_before: int
+    pause_s: float | None
+    """From the death to the new start."""
+    failures: list[Impact]
+    """What happened in the first try before that."""
+
+
+class Axis(Record):
+    bytes: int
+    """The payload that the busiest GPU sends."""
+    exposed_s: float
+
+
+class Training(Record):
+    """Times are means over the pipeline's stages. With the axes', they add up to the iteration."""
+
+    tokens: int
+    compute_s: float
+    bubble_s: float
+    utilisation: float
+    bubble: float
+    axes: dict[str, Axis]
+    checkpoint_s: float | None
+    matrix: list[list[int]]
+    ranks_per_cell: int
+
+
 class Run(Record):
     """One variant with one seed."""
 
@@ -171,6 +203,9 @@ class Run(Record):
     flows: list[FlowPaths]
     history: History | None = None
     timeline: dict[str, list[Span]] = {}
+    training: Training | None = None
+    restart: Restart | None = None
+    circuits: list[LinkLoad] = []
     datapath: str | None = None
     machine: str | None = None
     """The worker's, on a cluster."""
@@ -181,6 +216,12 @@ class Run(Record):
     def lists_all_links(self) -> bool:
         """Of a very large fabric, `links` and `flows` hold only what lies around the worst spot."""
         return len(self.links) == sum(kind.count for kind in self.link_summary)
+
+    @property
+    def speed(self) -> float:
+        """What variants are ranked by, at the scenario's own scale: tokens or bits a second."""
+        real = self.projected or self
+        return (self.training.tokens or 1) / real.time_s if self.training else real.busbw_bps
 
     @property
     def usable(self) -> bool:
@@ -218,6 +259,25 @@ class Check(Record):
     found: str
 
 
+class Cost(Record):
+    """Of one variant's network. `switches` counts the optical ones too."""
+
+    variant: str
+    gpus: int
+    tiers: int | None
+    switches: int
+    optical_switches: int
+    transceivers: int
+    cables: int
+    cost_usd: float
+    power_w: float
+
+
+class Costs(Record):
+    prices: dict[str, Any]
+    variants: list[Cost]
+
+
 class Result(Record):
     format: Literal[1] = 1
     engine: Literal["emulator", "model"]
@@ -227,6 +287,7 @@ class Result(Record):
     """Those of the command that loads the scenario, if it came from the library or a file."""
     variants: dict[str, dict[str, Any]] = {}
     """In a sweep, how each variant's keys differ from `scenario`."""
+    costs: Costs | None = None
     complete: bool = False
     error: str | None = None
     warnings: list[str] = []

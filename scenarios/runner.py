@@ -45,8 +45,8 @@ def predict(
             spread(scenario, journal, cluster)
         for plan in (slot.plan(scenario) for slot in journal.pending):
             journal.announce(f"Predicting {plan.label}")
-            with uncollected(), (forecast := Forecast.of(plan)).naming_the_cut():
-                journal.add(predicted_run(forecast), len(forecast.epochs) - 1)
+            with uncollected():
+                journal.add(*predicted_run(Forecast.of(plan)))
     return journal.result
 
 

@@ -1,6 +1,6 @@
 """Where a run's bytes went, as the Result lists and sums them up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from scenarios.plan import Plan
 from scenarios.result import LOAD_STEPS, FlowPaths, LinkLoad, LinkSummary
+from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Route
+from testbed.fabric.railx import circuits
 
 MOST_LISTED = 8192
 """Links. Of a fabric with more, only those around the busiest are listed, with their flows."""
@@ -22,9 +24,10 @@ class Traffic:
         plan: Plan,
         routes: Sequence[Route],
         counters: NDArray[np.float64],
-        speeds: Mapping[int, float],
+        epoch: Epoch,
     ) -> None:
-        self._plan, self._fabric, self._speeds = plan, plan.fabric, speeds
+        self._plan, self._fabric, self._epoch = plan, plan.fabric, epoch
+        self._speeds = speeds = epoch.speeds
         self._counters = counters.round().astype(np.int64)
         links = plan.fabric.links
         self._outside = [
@@ -41,7 +44,13 @@ class Traffic:
     def _lengths(self) -> tuple[NDArray[np.float64], list[float]]:
         """The switches on each of the workload's routes, and the bytes that take it."""
         own = [(f, r) for f, r in self._outside if r and f.tenant == self._plan.job.name]
-        switches = [sum(map(len, route)) / len(route) - 1 for _, route in own]
+        if self._fabric.grid:  # there, a hop is a circuit
+            optical = (self._kinds == "optical").tolist()
+            switches = [
+                sum(optical[i] for p in route for i in p) / 2 / len(route) for _, route in own
+            ]
+        else:
+            switches = [sum(map(len, route)) / len(route) - 1 for _, route in own]
         return np.array(switches), [flow.size_bytes for flow, _ in own]
 
     @property
@@ -52,7 +61,11 @@ class Traffic:
     @property
     def uplink_share(self) -> float:
         switches, sizes = self._lengths
-        return round(float(np.average(switches > 1, weights=sizes)), 9) if sizes else 0
+        return (
+            round(float(np.average(switches > (0 if self._fabric.grid else 1), weights=sizes)), 9)
+            if sizes
+            else 0
+        )
 
     @property
     def imbalance(self) -> float | None:
@@ -61,6 +74,8 @@ class Traffic:
             np.array(self._fabric.links_from(x, "uplink"), int) for x in self._fabric.subnets
         )
         bundles = [self._counters[own ^ direction, 0] for own in uplinks for direction in (0, 1)]
+        if self._fabric.grid:
+            bundles = [self._counters[self._kinds == "optical", 0]]
         return max((float(b.max() / b.mean()) for b in bundles if b.any()), default=None)
 
     def summary(self, ideal_s: float) -> list[LinkSummary]:
@@ -96,7 +111,26 @@ class Traffic:
 
     @property
     def links(self) -> list[LinkLoad]:
-        links, counters = self._fabric.links, self._counters[self._listed].tolist()
+        return self._loads(self._listed)
+
+    @property
+    def circuits(self) -> list[LinkLoad]:
+        """From chip to chip, as the optical switches stood at the end. The figures are a port's."""
+        fabric, shape = self._fabric, self._epoch.shape or self._plan.variant.fabric.chosen_shape
+        if not fabric.grid or len(fabric.links) > MOST_LISTED:
+            return []
+        ports = [
+            port
+            for circuit in circuits(fabric.grid, shape, self._epoch.dead)
+            for port in circuit[:2]
+        ]
+        return [
+            load.model_copy(update={"dst": fabric.links[ports[n ^ 1]].src, "kind": "circuit"})
+            for n, load in enumerate(self._loads(ports))
+        ]
+
+    def _loads(self, indexes: Sequence[int]) -> list[LinkLoad]:
+        links, counters = self._fabric.links, self._counters[indexes].tolist()
         return [
             LinkLoad(
                 src=links[i].src,
@@ -108,7 +142,7 @@ class Traffic:
                 peak_queue_bytes=peak,
                 speed=self._speeds.get(i, 1),
             )
-            for i, (sent, drops, peak) in zip(self._listed, counters, strict=True)
+            for i, (sent, drops, peak) in zip(indexes, counters, strict=True)
         ]
 
     @property

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from controllers.policies.ecmp import ecmp
 from controllers.policies.flowlet import flowlet
+from controllers.policies.optical import over_circuits
 from controllers.policies.own import own_policy
 from controllers.policies.planned import planned
 from controllers.policies.rail import rail
@@ -38,6 +40,8 @@ class PolicyRouting:
 
     def __call__(self, dead: Dead) -> Rules:
         situation = replace(self.situation, dead=dead)
-        if self.policy in POLICIES:
-            return POLICIES[self.policy](situation)
-        return own_policy(Path(self.policy), situation)
+        policy = POLICIES.get(self.policy) or partial(own_policy, Path(self.policy))
+        if not situation.fabric.grid:
+            return policy(situation)
+        # A chip's flows all come in by one port, so there `rail` deals them out over the rails.
+        return over_circuits(situation, planned if policy is rail else policy)

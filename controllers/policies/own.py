@@ -3,6 +3,7 @@
 import runpy
 import sys
 import traceback
+from collections import Counter
 from contextlib import redirect_stdout
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from controllers.policies.pinning import MOST_CANDIDATES, pinned_rules
 from controllers.policies.situation import Situation
 from testbed.errors import InputError
+from testbed.fabric.graph import Path as Links
 from testbed.fabric.rules import Rules
 
 
@@ -26,10 +28,10 @@ class Demand(NamedTuple):
 
 def own_policy(file: Path, situation: Situation) -> Rules:
     fabric, flows = situation.fabric, situation.crossing_flows
-    options = [
-        {tuple(fabric.nodes_on(p)): p for p in islice(situation.paths(flow), MOST_CANDIDATES)}
-        for flow in flows
-    ]
+    options: list[dict[tuple[str, ...], list[Links]]] = [{} for _ in flows]
+    for flow, own in zip(flows, options, strict=True):
+        for path in islice(situation.paths(flow), MOST_CANDIDATES):
+            own.setdefault(tuple(fabric.nodes_on(path)), []).append(path)
     demands = [
         Demand(flow.src, flow.dst, flow.size_bytes, list(own))
         for flow, own in zip(flows, options, strict=True)
@@ -38,13 +40,16 @@ def own_policy(file: Path, situation: Situation) -> Rules:
     if len(chosen) != len(flows):
         raise InputError(f"{file}: route() must give one path for each of the {len(flows)} flows.")
     paths = {}
+    load: Counter[int] = Counter()
     for flow, own, choice in zip(flows, options, chosen, strict=True):
         if not isinstance(choice, list | tuple) or tuple(map(str, choice)) not in own:
             raise InputError(
                 f"{file}: route() gave {choice!r:.80} for {flow.src} to {flow.dst}, which is not "
                 f"one of that flow's paths, such as {next(iter(own))}."
             )
-        paths[flow] = own[tuple(map(str, choice))]
+        # On RailX several rails may join the same two chips.
+        paths[flow] = min(own[tuple(map(str, choice))], key=lambda p: sum(load[i] for i in p))
+        load.update(paths[flow])
     return pinned_rules(situation, paths)
 
 

@@ -31,7 +31,7 @@ def planned(situation: Situation) -> Rules:
             planes.setdefault(plane, []).append(flow)
     paths: dict[Flow, Path] = {}
     for plane, own in planes.items():
-        if len({rate_bps for _, rate_bps in plane}) == 1:
+        if len({rate_bps for _, rate_bps in plane}) == 1 and not fabric.grid:
             paths |= _colour(situation, own, uplinks)
     _place_greedily(situation, flows, paths)
     return pinned_rules(situation, paths)

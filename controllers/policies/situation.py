@@ -17,6 +17,8 @@ class Situation:
     seed: int
     flows: Sequence[Flow] = ()
     dead: Dead = frozenset()
+    shape: str = ""
+    """Of a RailX fabric."""
 
     @cached_property
     def next_hops(self) -> dict[str, dict[str, Ports]]:

@@ -89,9 +89,11 @@ def standing(
 ) -> Iterator[tuple[Emulator, Setting]]:
     """Bring one variant's fabric up, with every link sound."""
     plan = naming.chosen_plan(scenario, variant)
-    if plan.variant.failures:
+    if plan.variant.failures or plan.variant.reconfigure:
         journal.warn("The scenario's failures are left out here, where links are cut by hand.")
-        plan = replace(plan, variant=plan.variant.model_copy(update={"failures": ()}))
+        plan = replace(
+            plan, variant=plan.variant.model_copy(update={"failures": (), "reconfigure": ()})
+        )
     (choice,) = datapaths.choose(Scenario.model_validate(plan.variant.resolved())).values()
     routings = [*POLICIES, *(each.routing for each in scenario.variants.values())]
     if choice.datapath != NFTABLES:

@@ -12,7 +12,7 @@ from scenarios.output import terminal
 from scenarios.result import Result
 from scenarios.runner import recording
 from scenarios.spec.scenario import Scenario
-from testbed.errors import HostError
+from testbed.errors import HostError, InputError
 
 
 def _journal(
@@ -20,7 +20,9 @@ def _journal(
 ) -> Journal:
     """Of the one variant, with no expectations: they speak of the others."""
     plan = naming.chosen_plan(scenario, variant)
-    alone = Scenario.model_validate(plan.variant.resolved() | {"failures": None})
+    alone = Scenario.model_validate(
+        plan.variant.resolved() | {"failures": None, "reconfigure": None}
+    )
     return Journal(alone, "emulator", out, progress)
 
 
@@ -63,6 +65,8 @@ def watch(
             f"The live view needs {error.name}. Run `sudo scripts/setup`, or in the checkout "
             "`pip install '.[live]'`."
         ) from None
+    if naming.chosen_plan(scenario, variant).fabric.grid:
+        raise InputError("The live view cannot draw a railx fabric. Its report can.")
     journal = _journal(scenario, variant, out, progress)
     with (
         server.listen(port) as listener,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import fmean
 
+from scenarios.output import training
 from scenarios.result import FlowPaths, Impact, LinkLoad, Run
 from scenarios.spec.tenancy import MAIN
 from scenarios.units import format_duration, format_rate
@@ -25,10 +26,22 @@ def explain(runs: Sequence[Run]) -> str:
     run = telling_run(runs)
     seed = f"with seed {run.seed}, " if runs[1:] else ""
     sentences = [_impact(impact) for impact in run.failures]
+    if lost := run.restart:
+        pause = f", {format_duration(lost.pause_s)} later," if lost.pause_s else ""
+        again = (
+            f"at {format_duration(lost.at_s)} {lost.change}. The optical switches bypassed it, and"
+            f"{pause} the job started again on {run.ranks} of its {lost.ranks_before} ranks. "
+            "The figures are of that second try."
+        )
+        sentences = [*map(_impact, lost.failures), again, *sentences]
     if sentences:
         sentences[0] = seed + sentences[0]
-    else:
-        sentences = [_handicap(run) + _busiest_link(run, seed)]
+    elif not run.training:
+        sentences = [
+            _handicap(run) + (_busiest_circuit(run) if run.circuits else _busiest_link(run, seed))
+        ]
+    if run.training:
+        sentences += [training.explain(run), *_contention(run)]
     first, *others = [*sentences, *_slowdowns(runs)]
     return " ".join([first, *(other[0].upper() + other[1:] for other in others)])
 
@@ -86,6 +99,29 @@ def _busiest_link(run: Run, seed: str) -> str:
         f"{'an NVLink' if edge.kind == 'nvlink' else 'a NIC'}, and a collective waits for its "
         "slowest flow."
     )
+
+
+def _busiest_circuit(run: Run) -> str:
+    links = [link for link in (*run.circuits, *run.links) if link.kind in ("circuit", "mesh")]
+    link, idle = max(links, key=lambda link: link.work_s), sum(not c.bytes for c in run.circuits)
+    return (
+        f"the mean number of circuits on a byte's way was {run.hops or 0:.2g}. The busiest "
+        f"{link.kind.replace('mesh', 'mesh link')}, {link.src}→{link.dst}, was needed for "
+        f"{min(1, link.work_s / run.time_s):.0%} of the time"
+        + (f", and {idle} of {len(run.circuits)} circuits stood idle." if idle else ".")
+    )
+
+
+def _contention(run: Run) -> Iterator[str]:
+    if run.time_s > run.ideal_s * (1 + NOISE) and not run.failures:
+        text = (
+            f"Contention in the fabric made it {run.time_s / run.ideal_s - 1:.0%} longer than ideal"
+        )
+        uplinks = [link for link in run.links if link.kind == "uplink" and link.bytes]
+        if link := max(uplinks, key=lambda link: link.work_s, default=None):
+            count = sum((link.src, link.dst) in _hops(flow) for flow in run.flows)
+            text += f"; the busiest uplink, {link.src}→{link.dst}, carried {count} flows"
+        yield f"{text}."
 
 
 def _hops(flow: FlowPaths) -> set[tuple[str, str]]:

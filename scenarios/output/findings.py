@@ -54,7 +54,7 @@ def rankings(variants: Mapping[str, tuple[Mapping[str, Any], list[Run]]]) -> lis
 def _ranking(variants: dict[str, list[Run]], lead: str) -> Iterator[str]:
     if len(variants) < 2:
         return
-    busbw = {name: [(r.projected or r).busbw_bps for r in runs] for name, runs in variants.items()}
+    busbw = {name: [r.speed for r in runs] for name, runs in variants.items()}
     # The harmonic mean of bandwidths is the bandwidth of the mean time.
     speed = {name: harmonic_mean(values) for name, values in busbw.items()}
     top = max(speed.values())
@@ -74,7 +74,8 @@ def _hops(variants: dict[str, list[Run]]) -> Iterator[str]:
     hops = {name: f"{fmean(r.hops or 0 for r in runs):.2g}" for name, runs in variants.items()}
     if len(set(hops.values())) > 1:
         counts = listed(f"{count} for {name}" for name, count in hops.items())
-        yield f"Switches that a byte crosses between servers, on average: {counts}."
+        what = "Circuits" if all(runs[0].circuits for runs in variants.values()) else "Switches"
+        yield f"{what} that a byte crosses between servers, on average: {counts}."
 
 
 def _queues(variants: dict[str, list[Run]]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Sum a sweep up: one row for each combination, with confidence intervals over the seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
 from typing import NamedTuple
 
@@ -88,16 +88,21 @@ def cells(point: Point) -> dict[str, Cell]:
     return row | {"seeds": Cell(str(point.usable))}
 
 
+def headline_figure(swept: Sequence[Point]) -> tuple[str, str, Callable[[float], str]]:
+    """Its name, what to call it, and how to spell it."""
+    if swept[0].runs[0].training:
+        return "time_s", "iteration time", format_duration
+    return "busbw_bps", "bus bandwidth", format_rate
+
+
 def finding(swept: Sequence[Point]) -> str:
-    """The best and the worst of those that were validly measured, by bus bandwidth."""
-    ranked = sorted((p.figures["busbw_bps"].mean, p.name) for p in swept if p.figures)
+    """The two ends of what was validly measured."""
+    name, words, spell = headline_figure(swept)
+    ranked = sorted((p.figures[name].mean, p.name) for p in swept if p.figures)
     if not ranked:
         return "No run gave a valid measurement."
     (low, worst), (high, best) = ranked[0], ranked[-1]
     kind = "Predicted" if swept[0].runs[0].fidelity.verdict == "predicted" else "Projected"
-    if format_rate(low) == format_rate(high):
-        return f"{kind} bus bandwidth is {format_rate(high)} throughout the sweep."
-    return (
-        f"{kind} bus bandwidth runs from {format_rate(low)} ({worst}) "
-        f"to {format_rate(high)} ({best})."
-    )
+    if spell(low) == spell(high):
+        return f"{kind} {words} is {spell(high)} throughout the sweep."
+    return f"{kind} {words} runs from {spell(low)} ({worst}) to {spell(high)} ({best})."

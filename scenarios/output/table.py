@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from statistics import fmean, harmonic_mean
 
-from scenarios.output import sweep
+from scenarios.output import sweep, training
 from scenarios.output.cell import Cell
 from scenarios.result import Projection, Result, Run, by_variant
 from scenarios.units import format_duration, format_rate, format_size
@@ -19,6 +19,8 @@ class Summary:
     rows: list[dict[str, Cell]]
     """Each maps the headings to its cells."""
     notes: list[str]
+    training: Sequence[dict[str, Cell]] = ()
+    """The rows of a second table, for the variants that train."""
 
 
 def summary(result: Result) -> Summary:
@@ -34,6 +36,7 @@ def summary(result: Result) -> Summary:
         caption=f"{how}: {scales.pop()}." if len(scales) == 1 else f"{how}.",
         rows=[_row(runs, measured=result.engine == "emulator") for runs in rows],
         notes=_notes(result, rows),
+        training=training.rows(by_variant(run for run in result.runs if run.usable)),
     )
 
 
@@ -48,7 +51,8 @@ def _of_sweep(points: Sequence[sweep.Point], *, measured: bool) -> Summary:
 
 def _scale(run: Run) -> str:
     rate, size = format_rate(run.link_rate_bps), format_size(run.size_bytes)
-    return f"{run.ranks} ranks, NICs at {rate}, payload {size}"
+    payload = f"{size} from each GPU" if run.training else f"payload {size}"
+    return f"{run.ranks} ranks, {'ports' if run.circuits else 'NICs'} at {rate}, {payload}"
 
 
 def _row(runs: Sequence[Run], *, measured: bool) -> dict[str, Cell]:
@@ -94,7 +98,9 @@ def _notes(result: Result, rows: Sequence[Sequence[Run]]) -> list[str]:
     if any(runs[1:] for runs in rows):
         lines.append("Under each mean is its range over the seeds, if they differ.")
     if len({_scale(runs[0]) for runs in rows}) > 1:
-        lines.append("The rows ran at different scales, so compare their shares of ideal:")
+        alike = result.engine == "model" or rows[0][0].training or rows[0][0].circuits
+        advice = "" if alike else ", so compare their shares of ideal"
+        lines.append(f"The rows ran at different scales{advice}:")
         lines += [f"  {runs[0].variant}: {_scale(runs[0])}" for runs in rows]
     if result.engine == "emulator":
         projected: dict[str, list[Projection]] = {}
@@ -112,6 +118,10 @@ def _notes(result: Result, rows: Sequence[Sequence[Run]]) -> list[str]:
         if len({run.datapath for run in chain(*rows)}) > 1:
             used = dict.fromkeys(f"{run.variant} on {run.datapath}" for run in chain(*rows))
             lines.append(f"Datapaths: {', '.join(used)}.")
-        if any(run.failures for run in chain(*rows)):
+        if any(run.training for run in chain(*rows)):
+            lines.append(
+                "Compute is a timed wait. A shaper's burst may hide up to 2.5% of an iteration."
+            )
+        if any(run.failures or run.restart for run in chain(*rows)):
             lines.append("Stalls and repair times are this host's and TCP's, and do not scale.")
     return lines

@@ -7,11 +7,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from scenarios.output import training
 from scenarios.output.cell import Cell
 from scenarios.output.findings import findings
 from scenarios.output.nccl import sweep_tables
 from scenarios.output.table import FIGURES, summary
-from scenarios.result import Result
+from scenarios.result import Costs, Result
 from scenarios.units import format_duration
 
 TONES = {"": "", "name": "bold", "good": "green", "bad": "bold red"}
@@ -54,6 +55,9 @@ def show(result: Result) -> None:
     print_table(summed_up.rows, right=FIGURES)
     for line in summed_up.notes:
         out.print(line, style="dim")
+    if summed_up.training:
+        print_table(summed_up.training, right=list(summed_up.training[0])[1:])
+        out.print(training.NOTE, style="dim")
     for sentence in findings(result):
         out.print()
         out.print(sentence)
@@ -63,6 +67,12 @@ def show(result: Result) -> None:
         out.print()
     for check in result.expectations:
         out.print(Text.assemble(MARKS[check.passed], f": {check.expectation} ({check.found})"))
+
+
+def show_costs(costs: Costs) -> None:
+    rows = training.cost_rows(costs)
+    print_table(rows, right=list(rows[0])[1:])
+    console().print(training.cost_note(costs), style="dim")
 
 
 def print_table(rows: Sequence[Mapping[str, Cell]], right: Container[str]) -> None:

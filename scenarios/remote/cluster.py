@@ -68,7 +68,8 @@ def spread(scenario: Scenario, journal: Journal, address: str) -> None:
 def _parcel(scenario: Scenario, slot: Slot) -> Parcel:
     keys = scenario.variant(slot.name).resolved()
     keys |= {"seed": slot.seed, "repeats": 1}
-    keys["workload"] |= {"size": f"{slot.size_bytes}B", "sizes": []}
+    if keys["workload"]["sizes"]:
+        keys["workload"] |= {"size": f"{slot.size_bytes}B", "sizes": []}
     return pack(keys | {"compare": {slot.name[:60].strip(): {}}})
 
 

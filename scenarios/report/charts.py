@@ -122,7 +122,7 @@ def bandwidth(entries: Sequence[Entry]) -> Figure:
     )
 
 
-def _clock(run: Run, longest_s: float) -> tuple[float, Figure]:
+def clock(run: Run, longest_s: float) -> tuple[float, Figure]:
     """Time units to a second, and the part of a layout that shows time and the failures in it."""
     per_second, unit = (1, "s") if longest_s >= 1 else (1000, "ms")
     kind = "predicted" if run.fidelity.verdict == "predicted" else "measured"
@@ -144,7 +144,7 @@ def links_over_time(run: Run, longest_s: float, deepest_bytes: int) -> Figure | 
     """Its last traces are left empty, for the link that the reader picks."""
     if not (history := run.history) or not history.links:
         return None
-    per_second, layout = _clock(run, longest_s)
+    per_second, layout = clock(run, longest_s)
     step = history.step_s * per_second
     queues = history.links[0].queue_bytes is not None
 
@@ -161,7 +161,11 @@ def links_over_time(run: Run, longest_s: float, deepest_bytes: int) -> Figure | 
         return [line(name, link.load, colour, 100), *[queue] * queues]
 
     data = []
-    for kind, name, colour in (("nic", "NICs", GREY), ("uplink", "uplinks in use", BLUE)):
+    for kind, name, colour in (
+        ("nic", "NICs", GREY),
+        ("uplink", "uplinks in use", BLUE),
+        ("optical", "rails in use", BLUE),
+    ):
         if kind in history.mean_load:
             data.append(line(f"{name}, mean", history.mean_load[kind], colour, 100))
     ports = [link for link in history.links if link.src not in run.leaf_of] or history.links
@@ -194,8 +198,8 @@ def timeline(run: Run, longest_s: float) -> Figure | None:
     """One row for each rank, by rail, so that a ring's ranks lie together."""
     if not run.timeline:
         return None
-    per_second, layout = _clock(run, longest_s)
-    ranks = sorted(run.timeline, key=lambda rank: int(rank.rpartition("g")[2] or 0))
+    per_second, layout = clock(run, longest_s)
+    ranks = sorted(run.timeline, key=lambda rank: rank.rpartition("g")[2].zfill(4))
     pitch = max(2.5, min(18, 480 / len(ranks)))
     slow = {src for src, _ in culprits(run)}
     states: dict[tuple[str, str], list[tuple[int, Span]]] = {

@@ -43,7 +43,8 @@ class Stroke(NamedTuple):
 def fits(run: Run) -> bool:
     """Whether each link can be drawn. Otherwise `draw_summary` stands in."""
     cables = sum(kind.count for kind in run.link_summary if kind.kind != "nvlink") // 2
-    return len(run.leaf_of) <= MOST_RANKS and cables <= MOST_CABLES and run.lists_all_links
+    cables -= len(run.circuits) // 2  # two cables make a circuit, which is drawn as one
+    return len(run.leaf_of) <= MOST_RANKS + 32 and cables <= MOST_CABLES and run.lists_all_links
 
 
 def draw(layout: Layout, run: Run | None = None, heading: str = "") -> Markup:

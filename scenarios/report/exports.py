@@ -39,6 +39,7 @@ def run_row(name: str, run: Run) -> Row:
         **{column: getattr(run, column) for column in RUN_COLUMNS},
         "projected_time_s": projected and projected.time_s,
         "projected_busbw_bps": projected and projected.busbw_bps,
+        **(run.training.model_dump(include={"utilisation", "bubble"}) if run.training else {}),
     }
 
 

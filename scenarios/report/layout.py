@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from testbed.fabric.graph import Fabric, gpu_name
+from testbed.fabric import storage
+from testbed.fabric.graph import Fabric
 
 RAIL_COLOURS = (
     "#44bb99",
@@ -109,22 +110,26 @@ def _tiers(fabric: Fabric) -> list[list[str]]:
 
 
 def _place_stripes(layout: Layout, fabric: Fabric, leaves_y: float, servers_y: float) -> None:
-    gap = min(10, 200 / len(fabric.stripes))
-    room = layout.width - MARGIN - gap * (len(fabric.stripes) - 1)
-    pitch = room * fabric.gpus_per_server / len(fabric.gpus)
+    stored = tuple(fabric.gpus[name].server for name in fabric.stores)
+    groups = [*fabric.stripes, *[stored] * bool(stored)]
+    gap = min(10, 200 / len(groups))
+    pitch = (layout.width - MARGIN - gap * (len(groups) - 1)) / len(fabric.members)
     rails_of: dict[str, set[int]] = {}
     for gpu in fabric.gpus.values():
         rails_of.setdefault(fabric.leaf_of[gpu.name], set()).add(gpu.rail)
-    on_rails = all(len(rails) == 1 for rails in rails_of.values())
+    on_rails = all(len(rails) == 1 for leaf, rails in rails_of.items() if leaf != storage.SWITCH)
     x = MARGIN / 2
-    for number, servers in enumerate(fabric.stripes):
+    for number, servers in enumerate(groups):
         width = pitch * len(servers)
         layout.frames.append(Box(x, leaves_y - 7, width, layout.height - leaves_y + 5, FRAME))
-        if len(name := f"{'stripe' if on_rails else 'rack'} {number}") * LETTER < width:
+        name = "storage" if servers is stored else f"{'stripe' if on_rails else 'rack'} {number}"
+        if len(name) * LETTER < width:
             layout.captions.append(Caption(x + width / 2, layout.height - 11, name))
-        gpus = [gpu_name(s, rail) for s in servers for rail in range(fabric.gpus_per_server)]
+        gpus = [gpu for s in servers for gpu in fabric.members[s][: fabric.gpus_per_server]]
         leaves = {
-            leaf: _colour(min(rails_of[leaf])) if len(rails_of[leaf]) == 1 else PLAIN
+            leaf: _colour(min(rails_of[leaf]))
+            if len(rails_of[leaf]) == 1 and servers is not stored
+            else PLAIN
             for leaf in (fabric.leaf_of[gpu] for gpu in gpus)
             if leaf not in layout.nodes
         }
@@ -137,18 +142,25 @@ def _place_stripes(layout: Layout, fabric: Fabric, leaves_y: float, servers_y: f
 def _place_server(
     layout: Layout, fabric: Fabric, server: int, x: float, pitch: float, y: float
 ) -> None:
-    width = min(pitch * 0.9, 26 * fabric.gpus_per_server + 6)
+    members, is_store = fabric.members[server], fabric.members[server][0] in fabric.stores
+    width = min(pitch * 0.9, 26 * len(members) + 6)
     x += (pitch - width) / 2
     layout.frames.append(Box(x, y - 3, width, GPU_HEIGHT + 24, "#ffffff"))
-    if len(name := f"s{server}") * LETTER < pitch:
+    if len(name := f"s{server}") * LETTER < pitch and not is_store:
         layout.captions.append(Caption(x + width / 2, y + GPU_HEIGHT + 15, name))
     inset = min(3, width / 12)
-    each = (width - 2 * inset) / fabric.gpus_per_server
-    for rail in range(fabric.gpus_per_server):
-        label = str(rail) if len(str(rail)) * LETTER + 3 < each else ""
-        gpu = gpu_name(server, rail)
+    each = (width - 2 * inset) / len(members)
+    for rail, gpu in enumerate(members):
+        computes = rail < fabric.gpus_per_server and not is_store
+        label = str(rail) if computes and len(str(rail)) * LETTER + 3 < each else ""
         layout.nodes[gpu] = Box(
-            x + inset + rail * each, y, each, GPU_HEIGHT, _colour(rail), label, gpu
+            x + inset + rail * each,
+            y,
+            each,
+            GPU_HEIGHT,
+            _colour(rail) if computes else PLAIN,
+            label,
+            gpu,
         )
 
 

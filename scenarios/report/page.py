@@ -5,22 +5,25 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from markupsafe import Markup
 
-from scenarios.output import sweep
+from scenarios.output import sweep, training
 from scenarios.output.causes import explain, telling_run
 from scenarios.output.findings import findings, rankings, remarks
 from scenarios.output.nccl import sweep_tables
 from scenarios.output.table import summary
-from scenarios.report import charts, drawing, exports
+from scenarios.report import charts, drawing, exports, training_charts
 from scenarios.report.charts import Entry
+from scenarios.report.grid_layout import as_drawn, lay_out_grid
 from scenarios.report.layout import NARROW, Layout, lay_out
 from scenarios.report.rendering import plotly_script, render
 from scenarios.report.sweep_chart import sweep_chart
 from scenarios.result import Result, Run, by_variant
-from scenarios.spec.fabric import FabricSection
+from scenarios.spec.fabric import RAILX, FabricSection
+from scenarios.units import format_duration
 from testbed.words import listed
 
 MOST_PANELS = 12
@@ -59,7 +62,15 @@ class Panel:
     def layout(self) -> Layout | None:
         if not drawing.fits(self.run):
             return None
-        return lay_out(FabricSection.model_validate(self.keys["fabric"]).build())
+        section = FabricSection.model_validate(self.keys["fabric"])
+        if section.kind != RAILX:
+            return lay_out(section.build())
+        dead = (link.dst for link in self.run.links if link.kind == "nic" and not link.speed)
+        return lay_out_grid(section.grid, ((x.src, x.dst) for x in self._drawn.links), dead)
+
+    @cached_property
+    def _drawn(self) -> Run:
+        return as_drawn(self.run) if self.keys["fabric"]["kind"] == RAILX else self.run
 
     @property
     def wide(self) -> bool:
@@ -68,12 +79,13 @@ class Panel:
     @property
     def svg(self) -> Markup:
         if self.layout:
-            return drawing.draw(self.layout, self.run, self.heading)
+            return drawing.draw(self.layout, self._drawn, self.heading)
         return drawing.draw_summary(self.run, self.heading)
 
     @property
     def waiting(self) -> str:
-        run = self.run
+        if (run := self.run).training:
+            return "A row for each pipeline stage. The gaps are the bubble."
         share = charts.waits(run).total() / (len(run.timeline) * run.time_s)
         slow = listed((f"{src}→{dst}" for src, dst in charts.culprits(run)), 3)
         return f"Ranks spent {share:.0%} of the run waiting{f', most for {slow}' * bool(slow)}."
@@ -81,7 +93,7 @@ class Panel:
     @property
     def details(self) -> dict[str, object]:
         """What the page's script needs to answer the pointer."""
-        run = self.run
+        run = self._drawn
         if not self.layout:
             return {}
         flows = sorted(run.flows, key=lambda flow: -flow.bytes)[:MOST_FLOWS]
@@ -158,6 +170,8 @@ class Report:
                     "label": label if len(results) > 1 else "",
                     "result": result,
                     "summary": summary(result),
+                    "costs": training.cost_rows(result.costs)[:MOST_BARS] if result.costs else [],
+                    "cost_note": training.cost_note(result.costs) if result.costs else "",
                     "remarks": remarks(result),
                     "sweeps": list(sweep_tables(result)),
                     "command": _command(result),
@@ -165,6 +179,7 @@ class Report:
                 for label, result in results.items()
             ],
             panels=self._panels,
+            training_note=training.NOTE,
             undrawn=len(self._variants) - len(self._panels),
             evidence=[each for each in self._runs if each[1].fidelity.evidence][:MOST_EVIDENCE],
             charts=self._charts(),
@@ -180,6 +195,11 @@ class Report:
             return " ".join(found)
         if len(usable) == 1:
             ((name, (_, runs)),) = usable.items()
+            if runs[0].training:
+                kind = "Projected" if runs[0].fidelity.verdict == "valid" else "Predicted"
+                time_s = fmean((run.projected or run).time_s for run in runs)
+                use = training.shares(runs)["compute"]
+                return f"{kind}: {format_duration(time_s)} an iteration, at {use:.0%} GPU use."
             share = sum(run.ideal_s for run in runs) / sum(run.time_s for run in runs)
             verb = "reached" if runs[0].fidelity.verdict == "valid" else "is predicted to reach"
             subject = name if len(self._variants) > 1 else "The job"
@@ -192,6 +212,14 @@ class Report:
         found: dict[str, charts.Figure | None] = {
             "bandwidth": sweep_chart(self._points) if self._points else charts.bandwidth(bars)
         }
+        trained = [
+            Entry(name, good) for name, runs in bars if (good := _usable(runs)) and good[0].training
+        ]
+        if trained and not self._points:
+            found["bandwidth"] = training_charts.iteration(trained)
+        costs = next(iter(self._results.values())).costs if len(self._results) == 1 else None
+        if trained and costs and len({str(panel.keys["fabric"]) for panel in self._variants}) > 1:
+            found["cost"] = training_charts.time_against_cost(trained, costs)
         for number, panel in enumerate(self._panels):
             # Runs at one scale share their axes, so that the eye can compare them.
             peers = [p.run for p in self._panels if p.run.link_rate_bps == panel.run.link_rate_bps]
@@ -200,7 +228,10 @@ class Report:
             found[f"links-{number}"] = charts.links_over_time(
                 panel.run, longest_s, max(deepest, 2**16)
             )
-            found[f"timeline-{number}"] = charts.timeline(panel.run, longest_s)
+            found[f"timeline-{number}"] = (
+                training_charts.stages if panel.run.training else charts.timeline
+            )(panel.run, longest_s)
+            found[f"matrix-{number}"] = training_charts.matrix(panel.run)
         return {name: figure for name, figure in found.items() if figure}
 
 

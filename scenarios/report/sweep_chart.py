@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import cycle
 
-from scenarios.output.sweep import Point
+from scenarios.output.sweep import Point, headline_figure
 from scenarios.report.charts import Figure, axis, figure, plain
 
 COLOURS = ("#1f6fb2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2128")
@@ -20,17 +20,19 @@ def sweep_chart(points: Sequence[Point]) -> Figure:
         others = (f"{key}={value}" for key, value in point.keys.items() if key != across)
         lines.setdefault(", ".join(others).removeprefix("variant="), []).append(point)
     data = []
+    key, words, _ = headline_figure(points)
+    unit, size = ("s", 1) if key == "time_s" else ("Gbps", 1e9)
     styles = zip(lines.items(), cycle(COLOURS), cycle(SYMBOLS))
     for number, ((name, own), colour, symbol) in enumerate(styles):
-        estimates = [point.figures["busbw_bps"] for point in own]
+        estimates = [point.figures[key] for point in own]
         nudge = 0.12 * ((number + 0.5) / len(lines) - 0.5)  # so that error bars do not hide others
         data.append(
             {
                 "name": plain(name),
                 "mode": "lines+markers" if across in numeric else "markers",
                 "x": [values[across].index(point.keys[across]) + nudge for point in own],
-                "y": [each.mean / 1e9 for each in estimates],
-                "error_y": {"array": [(each.margin or 0) / 1e9 for each in estimates]},
+                "y": [each.mean / size for each in estimates],
+                "error_y": {"array": [(each.margin or 0) / size for each in estimates]},
                 "marker": {"color": colour, "symbol": symbol, "size": 10},
                 "hovertext": [plain(point.name) for point in own],
                 "hoverinfo": "text+y",
@@ -48,5 +50,5 @@ def sweep_chart(points: Sequence[Point]) -> Figure:
             ticktext=[plain(text) for _, text in ticks],
             zeroline=False,
         ),
-        yaxis=axis(f"{kind} bus bandwidth (Gbps)", rangemode="tozero"),
+        yaxis=axis(f"{kind} {words} ({unit})", rangemode="tozero"),
     )

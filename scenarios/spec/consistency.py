@@ -3,11 +3,13 @@
 import ast
 from pathlib import Path
 
-from controllers.policies import POLICIES, STATEFUL
+from controllers.policies import CREDITED, POLICIES, STATEFUL
 from controllers.policies.situation import Situation
 from scenarios.spec import tenancy
+from scenarios.spec.fabric import RAILX
 from scenarios.spec.fields import KeyProblem, inside
 from scenarios.spec.scenario import Variant
+from scenarios.spec.training import TRAINING, TrainingKeys
 from scenarios.spec.workload import MOST_SIZES
 from testbed.emulator.datapath import NFTABLES
 from testbed.fabric.graph import Fabric
@@ -19,6 +21,12 @@ def check(variant: Variant) -> None:
     """Raise KeyProblem. Sizes are checked before anything of that size is built."""
     with inside("fabric"):
         variant.fabric.check()
+        variant.fabric.check_size()
+    with inside("workload"):
+        variant.workload.check()
+    if variant.workload.checkpoint and not variant.fabric.storage_nodes:
+        raise KeyProblem(("workload", "checkpoint"), "needs fabric.storage_nodes to write to")
+    _check_optics(variant)
     if variant.routing not in POLICIES:
         _check_policy_file(Path(variant.routing))
     if variant.routing in STATEFUL and variant.emulation.datapath not in ("auto", NFTABLES):
@@ -34,8 +42,23 @@ def check(variant: Variant) -> None:
     for tenant in tenants:
         with inside(*tenant.path):
             _check_size(tenant, fabric, sprayed=POLICIES.get(variant.routing) is POLICIES["spray"])
+    if (
+        variant.workload.steps
+        and not tenancy.schedule(variant, fabric, variant.seed, 0).jobs[0].collectives
+    ):
+        raise KeyProblem(("workload", "steps"), "none of them sends anything at these degrees")
     if variant.fabric.kind in ("rail-only", "custom") or variant.fabric.spines == 0:
         _check_reachable(variant, fabric, tenants)
+
+
+def _check_optics(variant: Variant) -> None:
+    if variant.fabric.kind == RAILX and variant.routing in CREDITED:
+        raise KeyProblem(("routing",), "a railx fabric has no packet switches to schedule it")
+    for index, change in enumerate(variant.reconfigure):
+        if variant.fabric.kind != RAILX:
+            raise KeyProblem(("reconfigure",), "only a railx fabric has optical switches")
+        if obstacle := variant.fabric.grid.obstacle(change.shape):
+            raise KeyProblem(("reconfigure", index, "shape"), obstacle)
 
 
 def _check_policy_file(file: Path) -> None:
@@ -60,6 +83,13 @@ def _check_size(tenant: tenancy.Tenant, fabric: Fabric, *, sprayed: bool) -> Non
     }[section.chosen_algorithm]
     if section.kind == "all-to-all":
         per_rank = n * (1 + paths)
+    elif isinstance(section, TrainingKeys) and section.kind == TRAINING:
+        degrees = section.degrees(n, fabric.gpus_per_server)
+        rings = max(1, fabric.gpus_per_server // degrees.tensor)
+        peers = degrees.expert + (degrees.expert > 1) + 2 * (degrees.pipeline > 1)
+        per_rank = 1 + 2 * rings + (1 + paths) * peers
+    elif fabric.grid:
+        per_rank += 12 * fabric.grid.ports
     if (flows := len(tenant.groups) * n * per_rank * section.qps) > MOST_FLOWS:
         raise KeyProblem((), f"makes about {flows:,} flows; the limit is {MOST_FLOWS:,}")
 

@@ -114,7 +114,9 @@ def _read(content: bytes | str, name: str, *, numbered: bool) -> Document:
     document = Document(name)
     data = _Reader(document, name, numbered=numbered).read(content, ())
     if not isinstance(data, dict):
-        raise InputError(f"{name}: expected a scenario, with the keys `fabric` and `workload`.")
+        raise InputError(
+            f"{name}: expected keys with values, such as a scenario's `fabric` and `workload`."
+        )
     document.data = data
     return document
 

@@ -46,6 +46,13 @@ METRICS = {
     "hops": Metric(lambda run: run.hops or 0),
     "peak_queue": Metric(_peak_queue, units.parse_size, units.format_size),
     "bandwidth_kept": Metric(_bandwidth_kept, show="{:.1%}".format),
+    "utilisation": Metric(
+        lambda run: run.training.utilisation if run.training else None, show="{:.1%}".format
+    ),
+    "bubble": Metric(
+        lambda run: run.training.bubble if run.training else None, show="{:.1%}".format
+    ),
+    "ranks": Metric(lambda run: run.ranks, show="{:g}".format),
     "slowdown": Metric(lambda run: run.tenants[0].slowdown if run.tenants else 1),
 }
 RATIO = "{:.2f} times".format

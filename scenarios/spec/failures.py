@@ -6,9 +6,10 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from scenarios import units
-from scenarios.spec.fields import KeyProblem, Name, Section, suggest
+from scenarios.spec.fields import KeyProblem, Name, Section, one_of, suggest
 from testbed.fabric.failures import Outage
 from testbed.fabric.graph import Fabric
+from testbed.fabric.grid import SHAPES
 
 SLOWEST = 0.01
 
@@ -41,18 +42,34 @@ def _speed(speed: float) -> float:
 Moment = Annotated[str, AfterValidator(_moment)]
 
 
+class Reshaping(Section):
+    """An item of `reconfigure`."""
+
+    shape: Annotated[str, one_of(SHAPES)]
+    at: Moment
+
+    def at_s(self, ideal_s: float) -> float:
+        return _share_of_ideal(self.at, ideal_s) * ideal_s
+
+
 class Failure(Section):
     link: tuple[Name, Name] | None = None
     switch: Name | None = None
     gpu: Name | None = None
+    node: (
+        Annotated[int, BeforeValidator(lambda value: str(value).lower().lstrip("nodes"))] | None
+    ) = None
     at: Moment = "0%"
     until: Moment | None = None
     speed: Annotated[float, BeforeValidator(units.parse_ratio), AfterValidator(_speed)] = 0
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:
-        if sum(subject is not None for subject in (self.link, self.switch, self.gpu)) != 1:
-            raise ValueError("needs exactly one of link, switch and gpu")
+        if (
+            sum(subject is not None for subject in (self.link, self.switch, self.gpu, self.node))
+            != 1
+        ):
+            raise ValueError("needs exactly one of link, switch, gpu and node")
         if self.gpu is not None and not self.speed:
             raise KeyProblem(("speed",), "a straggling GPU needs one, such as 50%")
         if self.until and self.until.endswith("%") == self.at.endswith("%"):
@@ -68,6 +85,15 @@ class Failure(Section):
 
     def links_in(self, fabric: Fabric) -> frozenset[int]:
         """Both directions of a link or of a switch's links; of a GPU, only what it sends."""
+        if self.node is not None:
+            if not fabric.grid:
+                raise KeyProblem(("node",), "only a railx fabric has nodes")
+            if self.node not in fabric.members:
+                raise KeyProblem(("node",), f"they run from 0 to {len(fabric.members) - 1}")
+            chips = (fabric.leaf_of[gpu] for gpu in fabric.members[self.node])
+            return frozenset(
+                i ^ way for chip in chips for i in fabric.ports[chip].values() for way in (0, 1)
+            )
         if self.gpu is not None:
             if self.gpu not in fabric.gpus:
                 raise KeyProblem(
@@ -83,16 +109,19 @@ class Failure(Section):
         if self.link and self.link[1] not in towards:
             other = self.link[1]
             raise KeyProblem((key,), f"{node} has no link to {other!r}; {suggest(other, towards)}")
-        own = [towards[self.link[1]]] if self.link else towards.values()
+        own = [
+            i
+            for i in fabric.ports[node].values()
+            if not self.link or fabric.links[i].dst == self.link[1]
+        ]
         return frozenset(link ^ direction for link in own for direction in (0, 1))
 
-    def outage(self, fabric: Fabric, real_ideal_s: float, ideal_s: float) -> Outage:
-        """Durations are at the scenario's own scale, and stretch with the ideal time."""
-        start, end = self._shares(real_ideal_s)
+    def outage(self, fabric: Fabric, ideal_s: float) -> Outage:
+        start, end = self._shares(ideal_s)
         return Outage(
             subject=f"the link {self.link[0]}-{self.link[1]}"
             if self.link
-            else str(self.switch or self.gpu),
+            else self.switch or self.gpu or f"node {self.node}",
             links=self.links_in(fabric),
             speed=self.speed,
             start_s=start * ideal_s,

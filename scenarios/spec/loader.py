@@ -1,7 +1,7 @@
 """From a name, a path or a mapping to a checked Scenario, or to one clear message."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -11,8 +11,9 @@ from pydantic import ValidationError
 
 from scenarios.spec import consistency
 from scenarios.spec.document import Document, KeyPath, dotted, read_file, read_mapping
-from scenarios.spec.fields import KeyProblem, suggest
-from scenarios.spec.scenario import Case, Scenario, policy_files
+from scenarios.spec.fields import KeyProblem, inside, suggest
+from scenarios.spec.prices import SHIPPED
+from scenarios.spec.scenario import Case, Scenario, Variant, policy_files
 from scenarios.stored import RESULT, read_result
 from testbed.errors import InputError
 
@@ -24,6 +25,7 @@ Source = str | PathLike[str] | Mapping[str, Any]
 EXPECTED = {
     "bool": "true or false",
     "dict": "keys with values",
+    "float": "a number",
     "int": "a whole number",
     "model": "keys with values",
     "string": "text",
@@ -43,10 +45,29 @@ def load(source: Source = DEFAULT, overrides: Iterable[str] = ()) -> Scenario:
 
     Raises InputError, which names the file, line and key, if any variant could not run.
     """
+    return _load(source, overrides, consistency.check)
+
+
+def load_unbuilt(source: Source, overrides: Iterable[str] = ()) -> Scenario:
+    """Only the fabrics are checked, and at any size. That is enough to price them."""
+
+    def check(variant: Variant) -> None:
+        with inside("fabric"):
+            variant.fabric.check()
+
+    return _load(source, overrides, check, workload={})
+
+
+def _load(
+    source: Source, overrides: Iterable[str], check: Callable[[Variant], None], **defaults: object
+) -> Scenario:
     document = _read(source)
+    document.data = defaults | document.data
     assignments = [overrides] if isinstance(overrides, str) else list(overrides)
     overridden = [document.override(assignment) for assignment in assignments]
-    _anchor_policy_files(document)
+    for path, holder, key in policy_files(document.data):
+        holder[key] = str(_anchored(document, path, holder[key]))
+    _include_prices(document)
     with _explained(document):
         scenario = Scenario.model_validate(document.data)
         names = list(dict.fromkeys([*scenario.compare, *scenario.variant_names]))
@@ -54,7 +75,7 @@ def load(source: Source = DEFAULT, overrides: Iterable[str] = ()) -> Scenario:
             expectation.check_names(names, ("expect", index))
     for name, case in scenario.cases.items():
         with _explained(document, case):
-            consistency.check(scenario.variant(name))
+            check(scenario.variant(name))
     scenario._remarks = tuple(
         f"--set {dotted(path)} has no effect, because that key is swept."
         for path in overridden
@@ -78,12 +99,18 @@ def _read(source: Source) -> Document:
     return read_mapping(read_result(path).scenario) if path.name == RESULT else read_file(path)
 
 
-def _anchor_policy_files(document: Document) -> None:
+def _anchored(document: Document, key: KeyPath, file: str) -> Path:
     """A path in a file starts from that file's folder; any other, from the current one."""
-    for path, holder, key in policy_files(document.data):
-        in_file = document.origin(path).startswith(document.name)
-        folder = Path(document.name).parent if in_file else Path()
-        holder[key] = str((folder / holder[key]).absolute())
+    in_file = document.origin(key).startswith(document.name)
+    return ((Path(document.name).parent if in_file else Path()) / file).absolute()
+
+
+def _include_prices(document: Document) -> None:
+    """Put a named list in place of its name, so that a stored scenario needs no other file."""
+    if isinstance(name := document.data.get("prices"), str):
+        listed = read_file(SHIPPED.get(name.lower()) or _anchored(document, ("prices",), name))
+        document.data["prices"] = listed.data
+        document.origins |= {("prices", *path): at for path, at in listed.origins.items()}
 
 
 def _find(source: str | PathLike[str]) -> Path:

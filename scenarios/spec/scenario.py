@@ -19,7 +19,7 @@ from scenarios import units
 from scenarios.spec.document import KeyPath, difference, merged
 from scenarios.spec.expectations import Expectation
 from scenarios.spec.fabric import FabricSection
-from scenarios.spec.failures import Failure
+from scenarios.spec.failures import Failure, Reshaping
 from scenarios.spec.fields import (
     KeyProblem,
     Rate,
@@ -30,6 +30,7 @@ from scenarios.spec.fields import (
     choose,
     one_of,
 )
+from scenarios.spec.prices import Prices
 from scenarios.spec.sweep import MOST_POINTS, Axes, assigned, axes, combinations, spelt
 from scenarios.spec.workload import Neighbour, WorkloadSection
 from testbed.emulator.datapath import KERNEL, NFTABLES, OVS, USERSPACE
@@ -105,6 +106,7 @@ class Variant(Section):
     workload: WorkloadSection
     neighbours: Annotated[tuple[Neighbour, ...], Field(max_length=MOST_NEIGHBOURS)] = ()
     failures: Annotated[tuple[Failure, ...], Field(max_length=MOST_FAILURES)] = ()
+    reconfigure: Annotated[tuple[Reshaping, ...], Field(max_length=MOST_FAILURES)] = ()
     seed: Annotated[int, between(0, 2**32 - 1)] = 1
     repeats: Annotated[int, between(1, 1000)] = 1
     emulation: EmulationSection = EmulationSection()
@@ -138,6 +140,7 @@ class Scenario(Variant):
 
     compare: dict[str, dict[str, Any] | None] = {}  # noqa: RUF012 (pydantic copies defaults)
     sweep: Annotated[Axes, BeforeValidator(axes)] = {}  # noqa: RUF012
+    prices: Prices | None = None
     expect: tuple[Expectation, ...] = ()
     _remarks: tuple[str, ...] = PrivateAttr(())
     """Warnings about how it was loaded, which its keys cannot show."""
@@ -193,5 +196,6 @@ class Scenario(Variant):
             base = self.model_dump(mode="json", include=set(Variant.model_fields))
         return base | {
             "compare": {n: difference(base, self.variant(n).resolved()) for n in self.compare},
+            "prices": self.prices and self.prices.model_dump(mode="json"),
             "expect": [item.model_dump(exclude_none=True) for item in self.expect],
         }

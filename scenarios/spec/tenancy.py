@@ -7,12 +7,14 @@ from typing import NamedTuple
 from scenarios.spec.document import KeyPath
 from scenarios.spec.fields import KeyProblem, inside, suggest
 from scenarios.spec.scenario import Variant
-from scenarios.spec.workload import JobSection, NeighbourStream
+from scenarios.spec.training import TRAINING
+from scenarios.spec.workload import JobSection, NeighbourStream, WorkloadSection
 from testbed.fabric.graph import Fabric, gpu_name
 from testbed.workload.collectives import COLLECTIVES
 from testbed.workload.group import GROUPINGS, Group
 from testbed.workload.placement import PLACEMENTS
 from testbed.workload.schedule import Job, Schedule, Stream
+from testbed.workload.training import CHECKPOINT
 
 MAIN = "workload"
 
@@ -27,7 +29,7 @@ class Tenant(NamedTuple):
 
 
 def _named_neighbours(variant: Variant) -> list[tuple[str, KeyPath, JobSection | NeighbourStream]]:
-    names, named = {MAIN}, []
+    names, named = {MAIN, CHECKPOINT}, []
     for index, section in enumerate(variant.neighbours):
         if (name := section.name or f"neighbour{index}") in names:
             raise KeyProblem(("neighbours", index, "name"), f"{name!r} is taken")
@@ -84,7 +86,10 @@ def _servers(
 ) -> Sequence[int]:
     if isinstance(section.placement, str):
         free = [[server for server in stripe if server not in owners] for stripe in fabric.stripes]
-        order = PLACEMENTS[section.placement](free, seed)
+        # The servers of one pipeline stage talk far more to each other than to the rest.
+        stages = section.pipeline if isinstance(section, WorkloadSection) else 1
+        block = max(1, (section.servers or sum(map(len, free))) // stages)
+        order = PLACEMENTS[section.placement](free, seed, block)
         if len(order) < (section.servers or 1):
             raise KeyProblem(
                 ("servers",), f"needs {section.servers or 'some'}, but {len(order)} are free"
@@ -130,21 +135,23 @@ def _groups(section: JobSection, servers: Sequence[Sequence[str]]) -> list[Seque
 def schedule(variant: Variant, fabric: Fabric, seed: int, size_bytes: int) -> Schedule:
     """`size_bytes` is the workload's, which may be one of a sweep."""
     jobs = []
-    for name, _, section, groups in tenants(variant, fabric, seed):
-        build = COLLECTIVES[section.kind][section.chosen_algorithm]
-        collectives = tuple(
-            build(
-                Group(
-                    fabric=fabric, ranks=tuple(ranks), pxn=section.pxn, qps=section.qps, seed=seed
-                )
+    for name, _, section, lists in tenants(variant, fabric, seed):
+        groups = [
+            Group(
+                fabric=fabric,
+                ranks=tuple(ranks),
+                pxn=section.pxn,
+                qps=section.qps,
+                seed=seed,
+                shape=variant.fabric.chosen_shape,
             )
-            for ranks in groups
-        )
-        jobs.append(
-            Job(
-                name=name,
-                size_bytes=size_bytes if name == MAIN else section.size,
-                collectives=collectives,
-            )
-        )
+            for ranks in lists
+        ]
+        if section.kind == TRAINING:
+            with inside("workload"):
+                jobs += variant.workload.jobs(name, groups[0])
+        else:
+            build = COLLECTIVES[section.kind][section.chosen_algorithm]
+            size = size_bytes if name == MAIN else section.size
+            jobs.append(Job(name=name, size_bytes=size, collectives=tuple(map(build, groups))))
     return Schedule(jobs=tuple(jobs), streams=tuple(streams(variant, fabric)), seed=seed)

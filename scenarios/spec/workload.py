@@ -1,8 +1,9 @@
 """The `workload` and `neighbours` sections of a scenario."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_serializer
 
 from scenarios.spec.fields import (
     KeyProblem,
@@ -15,6 +16,7 @@ from scenarios.spec.fields import (
     choose,
     one_of,
 )
+from scenarios.spec.training import TRAINING, TrainingKeys
 from testbed.workload.collectives import COLLECTIVES
 from testbed.workload.group import GROUPINGS
 from testbed.workload.placement import PLACEMENTS
@@ -84,12 +86,38 @@ class JobSection(Section):
         return self.model_copy(update={"algorithm": self.chosen_algorithm})
 
 
-class WorkloadSection(JobSection):
+class WorkloadSection(JobSection, TrainingKeys):
+    kind: Annotated[str, one_of([*COLLECTIVES, TRAINING])] = "all-reduce"
     sizes: Annotated[tuple[Size, ...], BeforeValidator(_sizes)] = ()
 
     @property
     def each_size(self) -> list[int]:
-        return sorted(set(self.sizes)) or [self.size]
+        """A training job has no size of its own choosing."""
+        return [0] if self.kind == TRAINING else sorted(set(self.sizes)) or [self.size]
+
+    @property
+    def chosen_algorithm(self) -> str:
+        return "ring" if self.kind == TRAINING else super().chosen_algorithm
+
+    def resolved(self) -> Self:
+        return self if self.kind == TRAINING else super().resolved()
+
+    def check(self) -> None:
+        """Raise KeyProblem for a key that is set and that this kind has no use for."""
+        foreign = (
+            ("algorithm", "size", "sizes", "groups")
+            if self.kind == TRAINING
+            else TrainingKeys.model_fields
+        )
+        for key in foreign:
+            if getattr(self, key) not in (WorkloadSection.model_fields[key].default, "ring"):
+                raise KeyProblem((key,), f"does not apply to {self.kind}")
+
+    @model_serializer(mode="wrap")
+    def _without_idle_keys(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        fields = {} if self.kind == TRAINING else TrainingKeys.model_fields
+        idle = {key for key, field in fields.items() if getattr(self, key) == field.default}
+        return {key: value for key, value in dump(self).items() if key not in idle}
 
 
 class NeighbourJob(JobSection):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from testbed.emulator import transport, wire
 from testbed.emulator.commands import batch
 from testbed.emulator.sandbox import disable_ipv6, in_each, set_sysctl
-from testbed.fabric.graph import Fabric, Gpu, Link, gpu_name
+from testbed.fabric.graph import Fabric, Gpu, Link
 
 
 def lay(fabric: Fabric) -> None:
@@ -47,10 +47,9 @@ def _addressing(fabric: Fabric, gpu: Gpu) -> Iterator[str]:
     yield "link set dev nic up"
     yield f"address add {wire.nic_address(gpu)}/32 dev nic"
     yield f"neighbour add {wire.GATEWAY} lladdr {wire.NIC_MAC} dev nic"
-    if fabric.gpus_per_server > 1:
+    if gpu.nvswitch is not None:
         yield "link set dev nvlink up"
         yield f"address add {wire.nvlink_address(gpu)}/24 dev nvlink noprefixroute"
-    for rail in range(fabric.gpus_per_server):
-        if (peer := fabric.gpus[gpu_name(gpu.server, rail)]) != gpu:
+        for peer in (fabric.gpus[name] for name in fabric.members[gpu.server] if name != gpu.name):
             address, mac = wire.nvlink_address(peer), wire.nvlink_mac(peer)
             yield f"neighbour add {address} lladdr {mac} dev nvlink"

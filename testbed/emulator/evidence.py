@@ -13,9 +13,13 @@ from testbed.fabric.graph import Fabric, Route
 
 
 def job_times_s(trial: Trial, recording: Recording) -> list[float]:
-    times, flows, *_ = recording.timing.arrivals.T
+    timing = recording.timing
+    if not timing.finished:
+        return [timing.time_s] * len(trial.schedule.jobs)
+    times, flows, *_ = timing.arrivals.T
     tenants = np.array([flow.tenant for flow in trial.schedule.flows])[flows.astype(int)]
-    return [float(times[tenants == job.name].max()) for job in trial.schedule.jobs]
+    first, *others = (float(times[tenants == job.name].max()) for job in trial.schedule.jobs)
+    return [max(first, float(timing.step_times_s.max(initial=0))), *others]
 
 
 def stream_bytes(fabric: Fabric, trial: Trial, recording: Recording) -> list[float]:
@@ -43,7 +47,9 @@ def gather(
         switch_delay_share=fidelity.switch_delay_share(
             recording.canary_delays_s, rate_bps, time_s, depth
         ),
-        agent_stall_share=fidelity.agent_stall_share(timing.gaps_s, rate_bps, time_s),
+        agent_stall_share=fidelity.agent_stall_share(
+            timing.gaps_s, rate_bps, time_s, trial.burst_frames
+        ),
         agent_busy_share=1 - timing.asleep_s / timing.time_s,
         shaper_lag_share=fidelity.shaper_lag_share(fabric, recording.samples, time_s, impaired),
         fullest_link_share=float((sent / capacity).max()),
@@ -59,19 +65,26 @@ def _counter_mismatch(
 ) -> float:
     """Compare each link's counter with the payload that it carried if the probes told the truth."""
     flows = trial.schedule.flows
-    sizes = [flow.size_bytes for flow in flows if flow.size_bytes]
+    _, numbers, arrived, _ = recording.timing.arrivals.T
+    slices = np.bincount(numbers.astype(int), minlength=len(flows))
+    sizes = np.bincount(
+        numbers.astype(int), arrived, len(flows) - len(trial.schedule.streams)
+    ).tolist()
     sizes += stream_bytes(fabric, trial, recording)
     routed = np.zeros(len(fabric.links))
     slack = np.full(len(fabric.links), float(recording.all_retransmits * wire.FRAME_BYTES))
-    for flow, size, *own in zip(flows, sizes, *routes, strict=True):
+    for flow, size, count, *own in zip(flows, sizes, slices, *routes, strict=True):
         route = next(filter(None, own), ())
         for path in route:
             routed[list(path)] += size / len(route)
-            # Spraying deals whole frames, and a stream has a window in flight at either end.
+            # Spraying deals whole frames, and what was cut short has data in flight.
             slack[list(path)] += wire.FRAME_BYTES * (trial.tags / len(route) if route[1:] else 0)
-            slack[list(path)] += transport.WINDOW_BYTES * (not flow.size_bytes)
+            slack[list(path)] += 4 * transport.WINDOW_BYTES * (abs(size - flow.size_bytes) > 1)
+            slack[list(path)] += (
+                wire.SMALL_BYTES * count / len(route)
+            )  # a short slice is mostly header
     moved = trial.flowlets and any(route[1:] for route in routes[0])
     if moved or any(own != routes[0] for own in routes):  # when they did is not known to the frame
-        slack[[link.kind == "uplink" for link in fabric.links]] = math.inf
+        slack[[link.kind not in ("nic", "nvlink") for link in fabric.links]] = math.inf
     sent = recording.samples[-1, :, SENT] - recording.samples[0, :, SENT]
     return fidelity.counter_mismatch(sent, routed, slack)

@@ -94,9 +94,11 @@ def switch_delay_share(
     return min(1.0, once_s / time_s + fmean(throttled))
 
 
-def agent_stall_share(gaps_s: Sequence[float], rate_bps: float, time_s: float) -> float:
+def agent_stall_share(
+    gaps_s: Sequence[float], rate_bps: float, time_s: float, burst_frames: float = BURST_FRAMES
+) -> float:
     """What the ranks' stalls may have cost: as much of each as a link's burst cannot make up."""
-    burst_s = BURST_FRAMES * wire.frame_time_s(rate_bps)
+    burst_s = burst_frames * wire.frame_time_s(rate_bps)
     return sum(max(0.0, gap - burst_s) for gap in gaps_s) / time_s
 
 

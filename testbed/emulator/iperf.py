@@ -9,13 +9,11 @@ from contextlib import contextmanager
 from testbed.emulator import wire
 from testbed.emulator.commands import TIMEOUT_S, is_listening, run, wait_until
 from testbed.emulator.sandbox import network_of
-from testbed.emulator.shaping import BURST_FRAMES
 from testbed.fabric.graph import Fabric
 from testbed.fabric.walk import Packet
 
 SOURCE_PORT, PORT = 9000, 5201
 FRAMES = 30  # enough that counting whole frames errs by 2% at most
-EARLY_FRAMES = BURST_FRAMES + 0.5  # a shaper also starts a frame that it cannot yet pay for
 
 
 class Iperf:
@@ -31,10 +29,13 @@ class Iperf:
             report = json.loads(run(client, timeout_s=TIMEOUT_S + seconds))
         return float(report["end"].get("sum_received", {}).get("bits_per_second", 0))
 
-    def ratio(self, packet: Packet, rate_bps: float, limit_bps: float) -> float:
+    def ratio(
+        self, packet: Packet, rate_bps: float, limit_bps: float, burst_frames: float
+    ) -> float:
         """What one stream delivers, over what a path of this rate should."""
         seconds = math.ceil(FRAMES * wire.frame_time_s(rate_bps))
-        early_bps = 0 if limit_bps else 8 * EARLY_FRAMES * wire.FRAME_BYTES / seconds
+        # A shaper also starts a frame that it cannot yet pay for.
+        early_bps = 0 if limit_bps else 8 * (burst_frames + 0.5) * wire.FRAME_BYTES / seconds
         return self.goodput_bps(packet, seconds, limit_bps) / (rate_bps + early_bps)
 
     @contextmanager

@@ -50,6 +50,7 @@ class Lab:
         self._watch = Watch(
             agents=self._agents,
             links=self._rig.links,
+            enter=self._rig.enter,
             counters=self._counters,
             count_retransmits=partial(transport.retransmits, fabric.gpus),
             check_health=self._rig.check_health,
@@ -93,7 +94,7 @@ class Lab:
         """How long the jobs take when only the host limits them, judged from the first second."""
         trial = replace(trial, rate_bps=WIDE_OPEN_BPS)
         farthest = self._farthest(trial, self.set_up(trial))
-        self._agents.send("prepare", trial.schedule, trial.credited)
+        self._agents.send("prepare", trial.schedule, trial.credited, trial.rate_bps)
         recording, *_ = _to_the_end(self._run(trial, farthest, CALIBRATION_S))
         moved_bytes = max(float(recording.timing.arrivals[:, 2].sum()), wire.FRAME_PAYLOAD_BYTES)
         total_bytes = sum(flow.size_bytes for flow in trial.schedule.flows)
@@ -119,7 +120,9 @@ class Lab:
     def _measure(self, trial: Trial) -> Generator[Reading, None, Observation]:
         routes = self._rig.set_up(trial)
         farthest = self._farthest(trial, routes[0])
-        self._agents.send("prepare", trial.schedule, trial.credited)  # while iperf3 runs
+        self._agents.send(
+            "prepare", trial.schedule, trial.credited, trial.rate_bps
+        )  # while iperf3 runs
         ratios, lone_rates_bps = [self._prove_rate(farthest)], []
         for number, stream in trial.schedule.stream_flows.items():
             free_bps = self._fabric.lone_rate_bps(routes[0][number], trial.epochs[0].speeds)
@@ -134,6 +137,9 @@ class Lab:
         worst_ratio = max(ratios, key=lambda ratio: abs(ratio - 1))
         return Observation(
             job_times_s=evidence.job_times_s(trial, recording),
+            finished=recording.timing.finished,
+            step_times_s=recording.timing.step_times_s,
+            start_s=recording.timing.start_s,
             wrong=wrong,
             arrivals=recording.timing.arrivals,
             samples=samples,
@@ -171,7 +177,7 @@ class Lab:
         """iperf3's goodput over its path's rate. One pass serves every later run at that rate."""
         if (key := (packet.dst_port, rate_bps)) in self._proven_ratios:
             return self._proven_ratios[key]
-        ratio = self._iperf.ratio(packet, rate_bps, limit_bps)
+        ratio = self._iperf.ratio(packet, rate_bps, limit_bps, self._rig.links.burst_frames)
         if abs(ratio - 1) <= fidelity.IPERF_TOLERANCE:
             self._proven_ratios[key] = ratio
         return ratio
@@ -206,7 +212,7 @@ class Lab:
             pcaps = [capture.pcap() for capture in captures]
         return (
             recording,
-            self._agents.call("finish", math.isinf(limit_s), timeout_s=TIMEOUT_S),
+            self._agents.call("finish", recording.timing.finished, timeout_s=TIMEOUT_S),
             pcaps,
         )
 
@@ -222,7 +228,7 @@ class Lab:
             trial.epochs, trial.epochs[1:], recording.changed_at, strict=False
         ):
             waits = (done - at for done, dead in repairs if done > at and dead == epoch.dead)
-            times.append(next(waits, None) if epoch.dead != before.dead else None)
+            times.append(next(waits, None) if epoch.state != before.state else None)
         return times
 
 

@@ -11,7 +11,7 @@ from testbed.emulator.nftables import Nftables
 from testbed.emulator.ovs import OpenVSwitch
 from testbed.emulator.shaping import Links
 from testbed.emulator.trial import Trial
-from testbed.fabric.failures import Dead, Epoch
+from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Fabric, Route, link_shares
 from testbed.fabric.walk import Choices, Walker
 
@@ -38,6 +38,7 @@ class Rig:
         self.links = Links(fabric)
         self.timeout_s = 0.0
         """The least that TCP waits before it sends a frame again."""
+        self._fine = False
         self._stamped: object = None
 
     @property
@@ -58,31 +59,30 @@ class Rig:
         """
         self.check_health()
         self.links.enter(trial.epochs[0])
-        self.links.set_rate(trial.rate_bps)
-        gap_s = FLOWLET_GAP_FRAMES * wire.frame_time_s(trial.rate_bps)
-        self.driver.install(trial.routing, Tuning(trial.tags, gap_s))
+        self.links.set_rate(trial.rate_bps, trial.burst_frames)
+        self._install(trial, trial.epochs[0])
         if not self.timeout_s:
-            self._set_timeout(transport.USUAL_TIMEOUT_S)
+            self._set_timeout(transport.USUAL_TIMEOUT_S, trial)
         flows = trial.schedule.flows
-        found: dict[Dead, list[Route]] = {}
+        found: dict[object, list[Route]] = {}
         for epoch, cut_off in zip(trial.epochs, trial.cut_off, strict=True):
-            if epoch.dead not in found:
-                self._enter(epoch)
+            if epoch.state not in found:
+                self._settle(trial, epoch)
                 packets = [flow.packet for i, flow in enumerate(flows) if i not in cut_off]
                 traced = iter(probes.trace(self.fabric, packets, trial.tags))
-                found[epoch.dead] = [
+                found[epoch.state] = [
                     () if i in cut_off else next(traced) for i in range(len(flows))
                 ]
-        routes = [found[epoch.dead] for epoch in trial.epochs]
+        routes = [found[epoch.state] for epoch in trial.epochs]
         if len(trial.epochs) > 1:
-            self._enter(trial.epochs[0])
+            self._settle(trial, trial.epochs[0])
         self.switches.make_lossless()
         if self.switches.datapath != NFTABLES:
             self._stamp(trial)
         queued_s = max(map(self._longest_queue_s, trial.epochs, routes))
         least_s, most_s = transport.timeouts_s(queued_s, expecting_loss=trial.may_lose_frames)
-        if not least_s <= self.timeout_s <= most_s:
-            self._set_timeout((least_s * most_s) ** 0.5)
+        if not least_s <= self.timeout_s <= most_s or trial.fine != self._fine:
+            self._set_timeout((least_s * most_s) ** 0.5, trial)
         return routes
 
     def flowlet_routes(
@@ -91,7 +91,7 @@ class Rig:
         """A probe cannot tell them, so the switches' counters do, at the end of each epoch."""
         found = list(probed)
         for number, (epoch, own) in enumerate(zip(trial.epochs, choices, strict=False)):
-            walker = Walker(self.fabric, trial.routing(epoch.dead), epoch.dead, own)
+            walker = Walker(self.fabric, trial.routing_in(epoch)(epoch.dead), epoch.dead, own)
             flows = zip(trial.schedule.flows, probed[number], strict=True)
             found[number] = [route and walker.route(flow.packet) for flow, route in flows]
         return found
@@ -100,8 +100,19 @@ class Rig:
         self.switches.check()
         self.driver.check()
 
-    def _enter(self, epoch: Epoch) -> None:
+    def enter(self, trial: Trial, epoch: Epoch) -> None:
+        """The controller learns of a dead link by itself. A new shape it is told."""
+        reshaped = epoch.shape != self.links.epoch.shape
         self.links.enter(epoch)
+        if reshaped:
+            self._install(trial, epoch)
+
+    def _install(self, trial: Trial, epoch: Epoch) -> None:
+        gap_s = FLOWLET_GAP_FRAMES * wire.frame_time_s(trial.rate_bps)
+        self.driver.install(trial.routing_in(epoch), Tuning(trial.tags, gap_s))
+
+    def _settle(self, trial: Trial, epoch: Epoch) -> None:
+        self.enter(trial, epoch)
         self.driver.wait_for(epoch.dead)
         if self.switches.datapath != NFTABLES:  # there, only flowlets are remembered
             self.switches.forget_decisions()
@@ -113,9 +124,9 @@ class Rig:
             spraying.stamp(self.fabric.gpus, flows, trial.tags)
             self._stamped = wanted
 
-    def _set_timeout(self, timeout_s: float) -> None:
-        transport.tune(self.fabric, timeout_s)
-        self.timeout_s = timeout_s
+    def _set_timeout(self, timeout_s: float, trial: Trial) -> None:
+        transport.tune(self.fabric, timeout_s, fine=trial.fine)
+        self.timeout_s, self._fine = timeout_s, trial.fine
 
     def _longest_queue_s(self, epoch: Epoch, routes: Sequence[Route]) -> float:
         """If every flow had its whole window waiting at one link."""

@@ -7,6 +7,7 @@ import resource
 from testbed.emulator import wire
 from testbed.emulator.datapath import NFTABLES
 from testbed.emulator.ranks.tensors import ELEMENT
+from testbed.emulator.shaping import FINE_BURST_FRAMES
 from testbed.errors import HostError
 from testbed.fabric.graph import Fabric
 from testbed.workload.schedule import Job, Schedule
@@ -24,6 +25,8 @@ FRAMES_PER_HOP = 60  # a pipeline takes time to fill, and so does each phase
 FRAMES_FOR_STALL = 720  # TCP waits for its timeout after a failure
 SHORTEST = 2 / 3  # a scenario's own payload is kept down to this share of that length
 ENOUGH_S = 1.0
+PROGRAM_S = 5.0
+MOST_EARLY = 0.025  # of a training iteration
 LARGE_BYTES = 2**30  # all tensors together; beyond this the payload is the least that will do
 COMFORTABLE_BYTES = 2**28  # all tensors together; ENOUGH_S is not pursued beyond this
 
@@ -60,6 +63,34 @@ def payload_bytes(job: Job, nic_blocks: float, rate_bps: float, *, failures: boo
     if held * most > LARGE_BYTES:
         return unit * max(least, min(most, LARGE_BYTES // held))
     return unit * max(least, min(job.size_bytes // unit, most))
+
+
+def program_bytes(job: Job, fabric: Fabric, ideal_s: float, rate_bps: float) -> int:
+    """The size at which a job of steps lasts long enough for its shapers' bursts not to matter.
+
+    `fabric` and `ideal_s` are at the job's own size and rate.
+    """
+    frames = max(
+        FRAMES_FOR_STALL,
+        early_frames(job, fabric) / MOST_EARLY,
+        PROGRAM_S / wire.frame_time_s(rate_bps),
+    )
+    return round(job.size_bytes * frames * wire.frame_time_s(fabric.nic_rate_bps) / ideal_s)
+
+
+def early_frames(job: Job, fabric: Fabric) -> float:
+    """By how many of a NIC's frame times the transfers of one stage may end early, together."""
+    assert job.program
+    credits = []
+    for own in job.program.channels:
+        ranks = job.collectives[own[0]].ranks
+        local = all(fabric.same_server(ranks[0], rank) for rank in ranks)
+        rate_bps = (
+            fabric.links[fabric.nvlink_of[ranks[0]]].rate_bps if local else fabric.nic_rate_bps
+        )
+        credits.append(FINE_BURST_FRAMES + fabric.nic_rate_bps / rate_bps)
+    steps = (step for step in job.program.steps if step.channel is not None)
+    return sum(credits[step.channel or 0] for step in steps) / job.program.stages
 
 
 def shrunk_bytes(job: Job, factor: float) -> int:

@@ -11,6 +11,8 @@ from testbed.fabric.graph import Fabric
 BURST_FRAMES = 2
 """Credit that lets a link catch up after a late timer. It also makes a transfer end that early."""
 
+FINE_BURST_FRAMES = 0.25
+"""For a job of many short transfers, each of which would start with the whole credit."""
 QUEUE_FRAMES = 100_000  # more than all windows together, so that a link never drops
 QUEUE_HANDLE = 2
 
@@ -30,11 +32,12 @@ class Links:
     def __init__(self, fabric: Fabric) -> None:
         self._real = self.fabric = fabric
         self.epoch = Epoch()
+        self.burst_frames: float = BURST_FRAMES
         self._tc(range(len(fabric.links)), self._build)
 
-    def set_rate(self, nic_rate_bps: float) -> None:
-        if nic_rate_bps != self.fabric.nic_rate_bps:
-            self.fabric = self._real.at_rate(nic_rate_bps)
+    def set_rate(self, nic_rate_bps: float, burst_frames: float) -> None:
+        if (nic_rate_bps, burst_frames) != (self.fabric.nic_rate_bps, self.burst_frames):
+            self.fabric, self.burst_frames = self._real.at_rate(nic_rate_bps), burst_frames
             self._tc(range(len(self.fabric.links)), self._limit)
 
     def enter(self, epoch: Epoch) -> None:
@@ -61,7 +64,9 @@ class Links:
     def _limit(self, index: int) -> Iterator[str]:
         rate_bps = self.fabric.links[index].rate_bps * _share(self.epoch, index)
         # A faster link gets a larger burst, so that it rides out as long a delay as a NIC does.
-        burst = round(BURST_FRAMES * wire.FRAME_BYTES * max(1, rate_bps / self.fabric.nic_rate_bps))
+        burst = round(
+            self.burst_frames * wire.FRAME_BYTES * max(1, rate_bps / self.fabric.nic_rate_bps)
+        )
         # The rate goes in plain bits: to tc, "gbps" means gigabytes.
         limits = f"rate {max(8, round(rate_bps))}bit burst {burst} cburst {burst} quantum 65536"
         yield f"class replace {self._device(index)} parent 1: classid 1:1 htb {limits}"

@@ -40,8 +40,11 @@ def timeouts_s(queued_s: float, *, expecting_loss: bool) -> tuple[float, float]:
     return 1 + 2 * queued_s, 4 + 8 * queued_s
 
 
-def tune(fabric: Fabric, timeout_s: float) -> None:
-    """Give each GPU its routes, which carry the window and the timeout."""
+def tune(fabric: Fabric, timeout_s: float, *, fine: bool) -> None:
+    """Give each GPU its routes, which carry the window and the timeout.
+
+    `fine` keeps the frames on NVLink as small as a NIC's.
+    """
 
     def options(window_bytes: int, timeout_s: float) -> str:
         start = f"initcwnd {WINDOW_FRAMES} initrwnd {WINDOW_FRAMES}"
@@ -49,11 +52,14 @@ def tune(fabric: Fabric, timeout_s: float) -> None:
         return f"window {window_bytes} {start} rto_min {timeout_ms:.0f}ms"
 
     nic = options(WINDOW_BYTES, timeout_s)
-    routes = [f"route replace {NIC_NETWORK} via {wire.GATEWAY} dev nic onlink {nic}"]
-    if fabric.gpus_per_server > 1:  # larger frames, so a larger window and longer queues
-        nvlink = options(4 * WINDOW_BYTES, max(1, 4 * timeout_s))
-        routes.append(f"route replace 192.168.0.0/24 dev nvlink {nvlink}")
-    in_each(fabric.gpus, lambda _: batch("ip", routes))
+    nvlink = options(4 * WINDOW_BYTES, max(1, 4 * timeout_s))  # larger frames, longer queues
+    if fine:
+        nvlink += f" mtu {wire.NIC_MTU}"
+    routes = [
+        f"route replace {NIC_NETWORK} via {wire.GATEWAY} dev nic onlink {nic}",
+        f"route replace 192.168.0.0/24 dev nvlink {nvlink}",
+    ]
+    in_each(fabric.gpus, lambda gpu: batch("ip", routes[: 1 + (gpu in fabric.nvlink_of)]))
 
 
 def retransmits(gpus: Iterable[str]) -> int:

@@ -1,12 +1,14 @@
 """What the emulator is asked to run, and what it saw."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from testbed.emulator.fidelity import Evidence
+from testbed.emulator.shaping import BURST_FRAMES, FINE_BURST_FRAMES
 from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Route
 from testbed.fabric.rules import Routing
@@ -30,6 +32,22 @@ class Trial:
     """Whether somebody may change the rules or cut links while it runs."""
     captures: Sequence[int] = ()
     """Links whose packets are recorded, in both directions."""
+    reshaped: Mapping[str, Routing] = field(default_factory=dict)
+    """The routing for each shape that an epoch gives the optical switches."""
+    until_s: float = math.inf
+    """When the job is given up, if it is still running."""
+
+    def routing_in(self, epoch: Epoch) -> Routing:
+        return self.reshaped.get(epoch.shape, self.routing)
+
+    @property
+    def fine(self) -> bool:
+        """Whether it is made of many short transfers."""
+        return self.schedule.jobs[0].program is not None
+
+    @property
+    def burst_frames(self) -> float:
+        return FINE_BURST_FRAMES if self.fine else BURST_FRAMES
 
     @property
     def may_lose_frames(self) -> bool:
@@ -37,9 +55,13 @@ class Trial:
 
     @property
     def losses_s(self) -> list[float]:
-        """When links go down under traffic."""
+        """When links go down under traffic, or circuits are changed."""
         changes = zip(self.epochs, self.epochs[1:], strict=False)
-        return [after.start_s for before, after in changes if after.dead - before.dead]
+        return [
+            after.start_s
+            for before, after in changes
+            if after.dead - before.dead or after.shape != before.shape
+        ]
 
     @property
     def blackout_s(self) -> float:
@@ -51,9 +73,13 @@ class Trial:
 @dataclass(frozen=True, kw_only=True)
 class Observation:
     job_times_s: list[float]
+    finished: bool
+    step_times_s: NDArray[np.float64]
     wrong: dict[str, int]
     arrivals: NDArray[np.float64]
     """As in `Timing`."""
+    start_s: float
+    """On the monotonic clock."""
     samples: NDArray[np.float64]
     """As in `Recording`, with times from the start of the run."""
     routes: list[list[Route]]

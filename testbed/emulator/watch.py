@@ -18,6 +18,7 @@ from testbed.emulator.ranks.exchange import Timing
 from testbed.emulator.shaping import Links
 from testbed.emulator.trial import Trial
 from testbed.errors import JobError
+from testbed.fabric.failures import Epoch
 from testbed.fabric.walk import Choices
 
 PATIENCE_S = 4  # on top of what TCP may need, before ranks that get no data are called stuck
@@ -48,6 +49,7 @@ class Recording:
 class Watch:
     agents: Child
     links: Links
+    enter: Callable[[Trial, Epoch], None]
     counters: Counters
     count_retransmits: Callable[[], int]
     check_health: Callable[[], None]
@@ -71,6 +73,7 @@ class Watch:
         silence_s = 2 * trial.blackout_s + timeout_s * (
             RECOVERY_TIMEOUTS if trial.may_lose_frames else 1
         )
+        computing_s = sum(trial.schedule.jobs[0].waits_s(trial.rate_bps))
         tallies: list[tuple[int, int]] = []  # alternately where a sound stretch starts and ends
         changed_at: list[float] = []
         choices: list[Choices] = []
@@ -85,7 +88,7 @@ class Watch:
         def change(number: int) -> None:
             end_epoch()
             changed_at.append(time.monotonic())
-            self.links.enter(trial.epochs[number])
+            self.enter(trial, trial.epochs[number])
 
         cues: list[tuple[float, Callable[[], None]]] = []
         if losses_s := trial.losses_s:
@@ -100,7 +103,7 @@ class Watch:
         samples = [self.counters.read()]
         sample_s = (time.thread_time() - began) / SAMPLING_SHARE  # the least time between two
         tally()
-        self.agents.send("run", PATIENCE_S + silence_s, limit_s)
+        self.agents.send("run", PATIENCE_S + silence_s, limit_s, trial.until_s)
         start = moved_at = time.monotonic()
 
         def next_cue_s() -> float:
@@ -117,7 +120,7 @@ class Watch:
             samples.append(self.counters.read())
             if (samples[-1][ranks_links, SENT] != samples[-2][ranks_links, SENT]).any():
                 moved_at = time.monotonic()
-            elif time.monotonic() - moved_at > 2 * (PATIENCE_S + silence_s):
+            elif time.monotonic() - moved_at > 2 * PATIENCE_S + silence_s + computing_s:
                 first, *_, last = trial.schedule.jobs[0].ranks
                 raise JobError(f"The process of ranks {first} to {last} has stopped working.")
             if len(samples) % SAMPLES_PER_HEALTH_CHECK == 0:

@@ -53,4 +53,4 @@ def nvlink_mac(gpu: Gpu) -> str:
 
 def address_from(src: Gpu, dst: Gpu) -> str:
     """The address by which `src` reaches `dst`."""
-    return nvlink_address(dst) if src.server == dst.server else nic_address(dst)
+    return nvlink_address(dst) if src.shares_nvlink(dst) else nic_address(dst)

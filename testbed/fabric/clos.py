@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from testbed.fabric import storage
 from testbed.fabric.graph import Cable, Fabric, assemble, gpu_name
+from testbed.fabric.storage import Storage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,7 @@ class Geometry:
     nic_rate_bps: float
     uplink_rate_bps: float
     nvlink_rate_bps: float
+    storage: Storage = Storage()  # noqa: RUF009 (immutable)
 
     @property
     def stripes(self) -> list[range]:
@@ -63,11 +66,15 @@ def _two_tiers(geometry: Geometry, *, leaves_per_stripe: int, planes: int) -> Fa
         for n, leaf in enumerate(leaves)
         for k in range(g.spines)
     ]
+    stored, others = storage.cabling(
+        g.storage, g.servers, spines, g.nic_rate_bps, g.uplink_rate_bps
+    )
     return assemble(
         stripes=g.stripes,
         gpus_per_server=g.gpus_per_server,
-        switches=leaves + spines,
-        cables=nics + uplinks,
+        switches=leaves + [storage.SWITCH] * bool(others) + spines,
+        cables=nics + uplinks + stored,
+        others=others,
         nvlink_rate_bps=g.nvlink_rate_bps,
     )
 

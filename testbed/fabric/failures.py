@@ -30,19 +30,28 @@ class Epoch:
     """The share of its rate that each impaired link keeps."""
     down: tuple[str, ...] = ()
     """The subjects of the outages that hold links down."""
+    shape: str = ""
+    """What RailX's optical switches are set to, if not the shape that they started with."""
+
+    @property
+    def state(self) -> tuple[Dead, str]:
+        """All that the rules depend on."""
+        return self.dead, self.shape
 
     @property
     def dead(self) -> Dead:
         return frozenset(link for link, speed in self.speeds.items() if not speed)
 
 
-def epochs(outages: Sequence[Outage]) -> list[Epoch]:
-    """The first starts at 0, and already holds any outage that does."""
-    moments = {0.0, *(moment for o in outages for moment in (o.start_s, o.end_s))} - {math.inf}
-    return [_epoch(outages, moment) for moment in sorted(moments)]
+def epochs(outages: Sequence[Outage], shapes: Mapping[float, str] = {}) -> list[Epoch]:
+    """The first starts at 0, and already holds any outage that does. `shapes` go by time."""
+    moments = {0.0, *shapes, *(moment for o in outages for moment in (o.start_s, o.end_s))} - {
+        math.inf
+    }
+    return [_epoch(outages, shapes, moment) for moment in sorted(moments)]
 
 
-def _epoch(outages: Sequence[Outage], now_s: float) -> Epoch:
+def _epoch(outages: Sequence[Outage], shapes: Mapping[float, str], now_s: float) -> Epoch:
     current = [o for o in outages if o.start_s <= now_s < o.end_s]
     slowest_last = sorted(current, key=lambda o: -o.speed)
     changes = [
@@ -50,7 +59,10 @@ def _epoch(outages: Sequence[Outage], now_s: float) -> Epoch:
         for o in current
         if o.start_s == now_s
     ] + [f"{o.subject} came back" for o in outages if o.end_s == now_s]
+    if now_s in shapes:
+        changes.append(f"the optical switches were set to a {shapes[now_s]}")
     return Epoch(
+        shape=shapes.get(max((at for at in shapes if at <= now_s), default=-1), ""),
         start_s=now_s,
         change=" and ".join(changes),
         speeds={link: o.speed for o in slowest_last for link in o.links},

@@ -9,8 +9,10 @@ from ipaddress import IPv4Address
 from itertools import count
 from typing import Literal, NamedTuple, TypeVar
 
+from testbed.fabric.grid import Grid
+
 Item = TypeVar("Item")
-LinkKind = Literal["nic", "uplink", "nvlink"]
+LinkKind = Literal["nic", "uplink", "nvlink", "mesh", "optical"]
 
 Path = tuple[int, ...]
 """The links that a packet crosses, in order, as indexes into `Fabric.links`."""
@@ -33,12 +35,17 @@ NIC_NETWORK = Prefix(int(IPv4Address("10.0.0.0")), 8)
 
 
 class Gpu(NamedTuple):
-    """A GPU and its NIC. `rail` is its place in the server, from 0."""
+    """A GPU and its NIC, or another endpoint. `rail` is its place in the server, from 0."""
 
     name: str
     server: int
     rail: int
     address: int
+    nvswitch: int | None
+    """Its server's number, if NVLink joins it to the others there."""
+
+    def shares_nvlink(self, other: "Gpu") -> bool:
+        return self.nvswitch is not None and self.nvswitch == other.nvswitch
 
 
 class Link(NamedTuple):
@@ -83,7 +90,22 @@ class Fabric:
     """The servers of each stripe."""
     gpus_per_server: int
     nic_rate_bps: float
-    """The fastest NIC's, if they differ."""
+    """The fastest NIC's, if they differ. On RailX, a port's."""
+    grid: Grid | None = None
+    """Of a RailX fabric, whose servers are its nodes."""
+
+    @cached_property
+    def members(self) -> Mapping[int, list[str]]:
+        """The endpoints in each server."""
+        members: dict[int, list[str]] = {}
+        for gpu in self.gpus.values():
+            members.setdefault(gpu.server, []).append(gpu.name)
+        return members
+
+    @cached_property
+    def stores(self) -> list[str]:
+        """The storage nodes, which are the servers outside every stripe."""
+        return [own[0] for own in list(self.members.values())[sum(map(len, self.stripes)) :]]
 
     @cached_property
     def ports(self) -> Mapping[str, Mapping[int, int]]:
@@ -116,7 +138,8 @@ class Fabric:
         return [i for i in self.ports[node].values() if self.links[i].kind == kind]
 
     def same_server(self, a: str, b: str) -> bool:
-        return self.gpus[a].server == self.gpus[b].server
+        """Whether NVLink joins them."""
+        return self.gpus[a].shares_nvlink(self.gpus[b])
 
     def nodes_on(self, path: Path) -> list[str]:
         return [self.links[path[0]].src, *(self.links[i].dst for i in path)]
@@ -158,21 +181,27 @@ def assemble(
     gpus_per_server: int,
     switches: Sequence[str],
     cables: Sequence[Cable],
-    nvlink_rate_bps: float,
+    nvlink_rate_bps: float | None,
+    others: Mapping[str, int] = {},
 ) -> Fabric:
     """Number the ports, hand out addresses and add each server's NVSwitch.
 
-    A `nic` cable names its GPU first. Ports count from 1, in the order of `cables`.
+    A `nic` cable names its GPU first. Ports count from 1, in the order of `cables`. `others` gives
+    the server of each endpoint that is not a GPU.
     """
-    slots = [(s, g) for stripe in stripes for s in stripe for g in range(gpus_per_server)]
-    nvlinks = [
-        Cable(gpu_name(s, g), nvswitch_name(s), "nvlink", nvlink_rate_bps)
-        for s, g in slots
-        if gpus_per_server > 1
-    ]
     subnets, addresses = _address(cable for cable in cables if cable.kind == "nic")
+    members = {s: [gpu_name(s, g) for g in range(gpus_per_server)] for own in stripes for s in own}
+    for name, server in others.items():
+        members.setdefault(server, []).append(name)
+    gpus, nvlinks = {}, []
+    for server, own in members.items():
+        rate_bps = nvlink_rate_bps if own[1:] else None
+        for rail, name in enumerate(own):
+            gpus[name] = Gpu(name, server, rail, addresses[name], server if rate_bps else None)
+            if rate_bps:
+                nvlinks.append(Cable(name, nvswitch_name(server), "nvlink", rate_bps))
     return Fabric(
-        gpus={(name := gpu_name(s, g)): Gpu(name, s, g, addresses[name]) for s, g in slots},
+        gpus=gpus,
         switches=tuple(switches),
         subnets=subnets,
         links=_number_ports([*cables, *nvlinks]),

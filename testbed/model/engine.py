@@ -13,9 +13,11 @@ from testbed.errors import StuckError
 from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Fabric, Route
 from testbed.model.sharing import TIE, Mask, Vector, fair_rates
+from testbed.model.steps import Steps
 from testbed.workload.schedule import Schedule
 
 MOST_CARRIED = 2**22
+MOST_REMEMBERED = 2**24  # rates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,8 @@ class Prediction:
     """Times, each with how far the first job's slowest traffic between servers has come, to 1."""
     carried: Vector | None
     """Each link's bytes so far, at each of those times. None if that would be a large table."""
+    step_times_s: Vector
+    """When each step of the first job's program began and ended."""
 
 
 def predict(
@@ -35,10 +39,12 @@ def predict(
     schedule: Schedule,
     routes: Sequence[Sequence[Route]],
     epochs: Sequence[Epoch] = (Epoch(),),
+    until_s: float = math.inf,
 ) -> Prediction:
     """`routes[e][i]` is the route of `schedule.flows[i]` in `epochs[e]`; empty if it has none.
 
-    Only payload counts, nothing has latency, and routes change the instant that a link does.
+    Only payload counts, nothing has latency, and routes change the instant that a link does. A job
+    that is still running at `until_s` is said to end then.
     """
     stages = len(schedule.stages)
     # The users of the links are the stages and then the streams. A stage's rate is that of its
@@ -48,33 +54,47 @@ def predict(
     work[stages:] = math.inf
     done, finished_s = np.zeros(len(work)), np.zeros(len(work))
     link_bytes = np.zeros(len(fabric.links))
-    phases = _Phases(schedule)
+    phases, steps = _Phases(schedule), Steps(schedule, fabric.nic_rate_bps, work)
+    slack = TIE * np.where(np.isinf(work), 0, work)
     watched = list({schedule.flows[i].stage for i in schedule.telling_flows(fabric)})
     now, progress = 0.0, [(0.0, 0.0)]
     carried = [link_bytes]
-    ends = [epoch.start_s for epoch in epochs[1:]] + [math.inf]
+    steps.advance(now, done)
+    ends = [min(epoch.start_s, until_s) for epoch in epochs[1:]] + [until_s]
     for epoch, own_routes, end in zip(epochs, routes, ends, strict=True):
         use, capacity, routed = _network(fabric, schedule, own_routes, epoch, work)
-        while now < end and (unfinished := done < work * (1 - TIE))[:stages].any():
+        done_before = done.copy()
+        known: dict[bytes, Vector] = {}  # a program meets the same contest again and again
+        while now < end:
+            unfinished = done < steps.goal - slack
+            if not unfinished[:stages].any() and math.isinf(steps.due_s):
+                break
             active = phases.started(unfinished) & routed
-            rates = fair_rates(use, capacity, active)
-            step = float(((work - done)[active] / rates[active]).min(initial=math.inf))
-            if math.isinf(step := min(step, end - now)):
+            if (rates := known.get(active.tobytes())) is None:
+                rates = fair_rates(use, capacity, active)
+                if len(known) * len(rates) < MOST_REMEMBERED:
+                    known[active.tobytes()] = rates
+            step = float(((steps.goal - done)[active] / rates[active]).min(initial=math.inf))
+            if math.isinf(step := min(step, end - now, steps.due_s - now)):
                 raise StuckError("Some flows have no path.")
             now = min(now + step, end)
             done += step * rates
-            link_bytes = link_bytes + step * (use @ rates)[: len(link_bytes)]
             if len(carried) * len(link_bytes) < MOST_CARRIED:
-                carried.append(link_bytes)
+                carried.append(link_bytes + (use @ (done - done_before))[: len(link_bytes)])
             finished_s[unfinished] = now
+            steps.advance(now, done)
             progress.append((now, float((done[watched] / work[watched]).min())))
+        link_bytes = link_bytes + (use @ (done - done_before))[: len(link_bytes)]
     job_of = np.array([stage.job.name for stage in schedule.stages])
+    times_s = [finished_s[:stages][job_of == job.name].max() for job in schedule.jobs]
+    times_s[0] = max(times_s[0], steps.times_s.max(initial=0), now * (now == until_s))
     return Prediction(
-        job_times_s=[_tidy(finished_s[:stages][job_of == job.name].max()) for job in schedule.jobs],
+        job_times_s=[_tidy(time_s) for time_s in times_s],
         stream_rates_bps=(8 * done[stages:] / now).tolist(),
         link_bytes=link_bytes.tolist(),
         progress=progress,
         carried=np.array(carried) if len(carried) == len(progress) else None,
+        step_times_s=steps.times_s,
     )
 
 
@@ -128,6 +148,8 @@ class _Phases:
         self._phase = np.array([s.phase for s in schedule.stages] + [0] * len(schedule.streams))
 
     def started(self, unfinished: Mask) -> Mask:
+        if not self._phase.any():
+            return unfinished
         earliest = np.full(self._owner.max() + 1, self._phase.max())
         np.minimum.at(earliest, self._owner[unfinished], self._phase[unfinished])
         due: Mask = self._phase == earliest[self._owner]

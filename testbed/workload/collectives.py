@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from testbed.workload import direct, ring, tree
+from testbed.workload import direct, railx, ring, tree
 from testbed.workload.group import Group
 from testbed.workload.schedule import Collective
 
 COLLECTIVES: dict[str, dict[str, Callable[[Group], Collective]]] = {
     "all-reduce": {
         "ring": ring.ring_all_reduce,
-        "hierarchical": ring.hierarchical_all_reduce,
+        "hierarchical": railx.hierarchical_all_reduce,
         "tree": tree.tree_all_reduce,
     },
     "all-gather": {"ring": ring.all_gather},

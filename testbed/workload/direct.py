@@ -1,7 +1,8 @@
 """Collectives in which each piece of data goes straight to the one rank that wants it."""
 
 from collections.abc import Iterable, Sequence
-from itertools import product
+from dataclasses import replace
+from itertools import product, repeat
 from random import Random
 
 from testbed.workload.group import Group
@@ -113,6 +114,17 @@ def permutation(group: Group) -> Collective:
         bus_factor=1,
         buffers=2,
         senders=tuple(group.rank_of[sender_to[rank]] for rank in group.ranks),
+    )
+
+
+def send(group: Group, via: str | None = None) -> Collective:
+    """Each rank of the first half sends its tensor to its counterpart in the second."""
+    half = len(group.ranks) // 2
+    pattern = _pattern(group, zip(group.ranks, group.ranks[half:], repeat([(0, 0)])))
+    if via:
+        pattern = replace(pattern, transfers=[t._replace(via=via) for t in pattern.transfers])
+    return Collective(
+        kind="send", ranks=group.ranks, blocks=group.qps, phases=[[pattern]], bus_factor=1
     )
 
 

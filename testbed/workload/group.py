@@ -15,6 +15,8 @@ class Group:
     pxn: bool = True
     qps: int = 1
     seed: int = 1
+    shape: str = ""
+    """Of a RailX fabric."""
 
     @cached_property
     def rows(self) -> list[list[str]]:
@@ -36,13 +38,16 @@ class Group:
     @property
     def channels(self) -> list[int]:
         """The column of each channel: one channel for each NIC of a server and queue pair."""
-        return [column for column in range(len(self.rows[0])) for _ in range(self.qps)]
+        columns = len(self.rows[0]) if self.rows[1:] else 1  # inside one server no NIC is used
+        return [column for column in range(columns) for _ in range(self.qps)]
 
     def transfer(self, src: str, dst: str, blocks: int = 1) -> Transfer:
         """With PXN, by way of the local GPU on the destination's rail, if its leaf is another."""
         fabric = self.fabric
+        if not self.pxn or fabric.gpus[src].nvswitch is None:
+            return Transfer(src, dst, blocks)
         via = gpu_name(fabric.gpus[src].server, fabric.gpus[dst].rail)
-        relayed = self.pxn and via != dst and fabric.leaf_of[via] != fabric.leaf_of[src]
+        relayed = via != dst and fabric.leaf_of[via] != fabric.leaf_of[src]
         return Transfer(src, dst, blocks, via if relayed else None)
 
 

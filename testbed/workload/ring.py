@@ -38,20 +38,20 @@ class Ring:
                 yield Message(i, block, block, step < n - 1, after, self.span)
 
 
-def _steps(n: int, kind: str) -> range:
+def steps_of(n: int, kind: str) -> range:
     return range((n - 1) * (kind == "all-gather"), (n - 1) * (1 + (kind != "reduce-scatter")))
 
 
-def _circle(group: Group, members: Sequence[str]) -> list[Transfer]:
+def circle(group: Group, members: Sequence[str]) -> list[Transfer]:
     return list(map(group.transfer, members, [*members[1:], members[0]]))
 
 
 def _channel(group: Group, column: int) -> list[Transfer]:
     """Enter each server by the NIC of `column`, visit every GPU, and leave by the same NIC."""
     rows = [row[column:] + row[:column] for row in group.rows]
-    hops = _circle(group, [gpu for row in rows for gpu in row])
+    hops = circle(group, [gpu for row in rows for gpu in row])
     width = len(rows[0])
-    if rows[1:] and width > 1:
+    if rows[1:] and width > 1 and not group.fabric.grid:
         for last, row in zip(range(width - 1, len(hops), width), rows, strict=True):
             hops[last] = hops[last]._replace(via=row[0])
     return hops
@@ -64,13 +64,13 @@ def _on_rings(kind: str, group: Group) -> Collective:
     for lane, column in enumerate(group.channels):
         hops = _channel(group, column)
         owned = [group.rank_of[hop.src] * lanes + lane for hop in hops]
-        rings.append(Ring(hops=hops, owned=owned, steps=_steps(n, kind)))
+        rings.append(Ring(hops=hops, owned=owned, steps=steps_of(n, kind)))
     return Collective(
         kind=kind,
         ranks=group.ranks,
         blocks=n * lanes,
         phases=[rings],
-        bus_factor=len(_steps(n, kind)) / n,
+        bus_factor=len(steps_of(n, kind)) / n,
     )
 
 
@@ -87,16 +87,16 @@ def hierarchical_all_reduce(group: Group) -> Collective:
     def inside(kind: str) -> list[Ring]:
         owned = range(0, width * span, span)
         return [
-            Ring(hops=_circle(group, row), owned=owned, steps=_steps(width, kind), span=span)
+            Ring(hops=circle(group, row), owned=owned, steps=steps_of(width, kind), span=span)
             for row in group.rows
             if width > 1
         ]
 
     along_rails = [
         Ring(
-            hops=_circle(group, [row[column] for row in group.rows]),
+            hops=circle(group, [row[column] for row in group.rows]),
             owned=range(lane * servers, (lane + 1) * servers),
-            steps=_steps(servers, "all-reduce"),
+            steps=steps_of(servers, "all-reduce"),
         )
         for lane, column in enumerate(group.channels)
         if servers > 1

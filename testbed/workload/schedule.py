@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol
 from testbed.fabric.graph import Fabric
 from testbed.fabric.walk import RANK_PORT, Packet
 
+ELEMENT_BYTES = 4
 FIRST_SOURCE_PORT = 10_000
 SOURCE_PORTS = 20_000  # ends below the kernel's ephemeral range
 FIRST_STREAM_PORT = 5202
@@ -87,17 +88,88 @@ class Collective:
     senders: tuple[int, ...] = ()
     """Of a permutation, whom each rank hears from."""
 
+    @property
+    def sent(self) -> float:
+        """What all ranks send together, in tensors. A relay does not count."""
+        patterns = (pattern for phase in self.phases for pattern in phase)
+        return sum(t.blocks for pattern in patterns for t in pattern.transfers) / self.blocks
+
+
+class Step(NamedTuple):
+    """A wait, and then the collectives of a channel, if it has one.
+
+    Both are relative to the job's size, so that they shrink with it: the unit of `wait` is the time
+    that a NIC takes to send that much.
+    """
+
+    label: str
+    stage: int
+    """Of the pipeline: the one that this step occupies or holds up."""
+    wait: float
+    after: tuple[int, ...]
+    """Earlier steps that must have ended, on all of their ranks."""
+    channel: int | None = None
+    size: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """Runs a job's collectives many times, with compute in between."""
+
+    ranks: tuple[str, ...]
+    stages: int
+    steps: Sequence[Step]
+    channels: Sequence[range]
+    """Each is the numbers of some single-phase collectives that always run together."""
+    tokens: int
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """Collectives that run at once, over groups of the same size."""
+    """Collectives that run at once, over groups of the same size, or as a program has them."""
 
     name: str
     size_bytes: int
     collectives: tuple[Collective, ...]
+    program: Program | None = None
+
+    @cached_property
+    def step_bytes(self) -> list[int]:
+        """The tensor of each step, in whole elements to a block. 0 if it only waits."""
+        if not self.program:
+            return []
+        channels = self.program.channels
+        units = [
+            ELEMENT_BYTES * lcm(*(self.collectives[i].blocks for i in own)) for own in channels
+        ]
+        return [
+            0
+            if s.channel is None
+            else units[s.channel] * max(1, round(s.size * self.size_bytes / units[s.channel]))
+            for s in self.program.steps
+        ]
+
+    @cached_property
+    def collective_bytes(self) -> list[int]:
+        """The tensors of each collective together, over all the times that it runs."""
+        if not self.program:
+            return [self.size_bytes] * len(self.collectives)
+        totals = [0] * len(self.program.channels)
+        for step, size in zip(self.program.steps, self.step_bytes, strict=True):
+            if step.channel is not None:
+                totals[step.channel] += size
+        return [
+            total for total, own in zip(totals, self.program.channels, strict=True) for _ in own
+        ]
+
+    def waits_s(self, nic_rate_bps: float) -> list[float]:
+        steps = self.program.steps if self.program else ()
+        return [step.wait * 8 * self.size_bytes / nic_rate_bps for step in steps]
 
     @property
     def ranks(self) -> list[str]:
+        if self.program:
+            return list(self.program.ranks)
         return [rank for collective in self.collectives for rank in collective.ranks]
 
     @property
@@ -108,11 +180,17 @@ class Job:
     @property
     def depth(self) -> int:
         """Of its deepest pipeline, through all phases."""
+        if self.program:
+            return (
+                sum(step.channel is not None for step in self.program.steps) // self.program.stages
+            )
         return max(sum(max(p.depth for p in phase) for phase in c.phases) for c in self.collectives)
 
     def busbw_bps(self, time_s: float) -> float:
-        """Of one group."""
-        return 8 * self.size_bytes / time_s * self.collectives[0].bus_factor
+        """Of one group. Of a program, what a GPU sends on average."""
+        return (
+            8 * self.size_bytes / time_s * (1 if self.program else self.collectives[0].bus_factor)
+        )
 
 
 class Stream(NamedTuple):
@@ -135,6 +213,8 @@ class Stage(NamedTuple):
     collective: Collective
     phase: int
     pattern: Pattern
+    size_bytes: int
+    """As in `Job.collective_bytes`."""
 
 
 class Flow(NamedTuple):
@@ -168,15 +248,17 @@ class Schedule:
     def memory_bytes(self) -> int:
         """All ranks' tensors together."""
         return sum(
-            job.size_bytes * len(c.ranks) * c.buffers for job in self.jobs for c in job.collectives
+            size * len(c.ranks) * c.buffers
+            for job in self.jobs
+            for c, size in zip(job.collectives, job.collective_bytes, strict=True)
         )
 
     @cached_property
     def stages(self) -> list[Stage]:
         return [
-            Stage(job, collective, number, pattern)
+            Stage(job, collective, number, pattern, size)
             for job in self.jobs
-            for collective in job.collectives
+            for collective, size in zip(job.collectives, job.collective_bytes, strict=True)
             for number, phase in enumerate(collective.phases)
             for pattern in phase
         ]
@@ -186,9 +268,9 @@ class Schedule:
         """Every leg of every transfer, in order, and then the streams."""
         ports = _SourcePorts(self.seed)
         flows = []
-        for number, (job, collective, _, pattern) in enumerate(self.stages):
+        for number, (job, collective, _, pattern, tensor) in enumerate(self.stages):
             for transfer in pattern.transfers:
-                size = transfer.blocks * job.size_bytes / collective.blocks
+                size = transfer.blocks * tensor / collective.blocks
                 flows += [
                     Flow(src, dst, ports.draw(src), RANK_PORT, size, number, job.name)
                     for src, dst in transfer.legs

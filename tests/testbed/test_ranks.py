@@ -42,9 +42,9 @@ def loaded(job, sender=lambda flow: Sound, credited=False):
             ends = map(sockets.enter_context, (near, far))
             connections.append(Connection(number, flow, *ends, needs_credit=credited))
         tensors = Tensors()
-        tensors.fill(job)
-        load(job, connections, tensors.of)
-        yield Exchange(connections), tensors, connections
+        tensors.reset(job)
+        steps = load(job, connections, tensors, 1e12)
+        yield Exchange(connections, steps), tensors, connections
 
 
 def ring(servers, gpus, elements_per_block=10, qps=1, **keys):

@@ -29,12 +29,12 @@ class Agents:
         self._tensors = Tensors()
         gc.disable()  # a collection would stall every rank at once; `finish` collects instead
 
-    def prepare(self, schedule: Schedule, credited: bool) -> None:
+    def prepare(self, schedule: Schedule, credited: bool, nic_rate_bps: float) -> None:
         flows = [flow for flow in schedule.flows if flow.size_bytes]
         listeners = {name: self._listen(name) for name in {flow.dst for flow in flows}}
         self._connections = []
         for number, flow in enumerate(flows):
-            local = self._gpus[flow.src].server == self._gpus[flow.dst].server
+            local = self._gpus[flow.src].shares_nvlink(self._gpus[flow.dst])
             self._connections.append(
                 Connection(
                     number,
@@ -44,12 +44,12 @@ class Agents:
                     speedup=self._nvlink_speedup if local else 1,
                 )
             )
-        self._tensors.fill(schedule)
-        load(schedule, self._connections, self._tensors.of)
-        self._exchange = Exchange(self._connections)
+        self._tensors.reset(schedule)
+        steps = load(schedule, self._connections, self._tensors, nic_rate_bps)
+        self._exchange = Exchange(self._connections, steps)
 
-    def run(self, patience_s: float, limit_s: float) -> Timing:
-        return self._exchange.run(patience_s=patience_s, limit_s=limit_s)
+    def run(self, patience_s: float, limit_s: float, until_s: float) -> Timing:
+        return self._exchange.run(patience_s=patience_s, limit_s=limit_s, until_s=until_s)
 
     def finish(self, whole: bool) -> dict[str, int]:
         """Return the number of wrong elements on each rank that has any, if the run was whole."""

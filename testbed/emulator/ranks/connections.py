@@ -5,13 +5,15 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from testbed.emulator.ranks.tensors import ELEMENT, Tensor
+from testbed.emulator.ranks.tensors import ELEMENT, Tensor, Tensors
 from testbed.emulator.wire import FRAME_PAYLOAD_BYTES
 from testbed.workload.schedule import Flow, Schedule, Stage
 
 # A rank passes data on in slices. Small ones cost CPU; large ones take long to fill a pipeline.
 SLICE_FRAMES = 4
 PIPELINED_SLICE_FRAMES = 2
+LONG_SLICE_FRAMES = 8  # for one long flow from each rank, which nothing waits for
+LONG_BYTES = 400 * FRAME_PAYLOAD_BYTES
 MOST_SLICE_FRAMES = 36  # it must fit the window of an NVLink
 
 
@@ -42,8 +44,25 @@ class Connection:
         return bool(self.unreceived) and not self.unreceived[0].waits_for
 
 
+Legs = Sequence[Sequence[Connection]]
+"""For each transfer of a pattern, the connections that it crosses."""
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Waiter:
+    waits_for: int = 0
+    released_by: int = -1
+    """The place, among all arrivals, of the last slice that it waited for."""
+    unblocks: list["Slice | Timer"] = field(default_factory=list)
+
+    def wait_for(self, others: Iterable["Slice | Timer"]) -> None:
+        for other in others:
+            other.unblocks.append(self)  # type: ignore[arg-type]
+            self.waits_for += 1
+
+
 @dataclass(slots=True, eq=False)
-class Slice:
+class Slice(Waiter):
     """Part of a block on one connection.
 
     At a relay, `target` of the first leg and `source` of the second are None: the data is parked
@@ -55,41 +74,75 @@ class Slice:
     target: Tensor | None
     add: bool
     size_bytes: int
-    waits_for: int = 0
-    released_by: int = -1
-    """The place, among all arrivals, of the last slice that it waited for."""
-    unblocks: list["Slice"] = field(default_factory=list)
 
-    def wait_for(self, others: Iterable["Slice"]) -> None:
-        for other in others:
-            other.unblocks.append(self)
-            self.waits_for += 1
+
+@dataclass(slots=True, eq=False)
+class Timer(Waiter):
+    """Runs for a while, once all that it waits for is done."""
+
+    seconds: float
+    started_s: float = 0
 
 
 def load(
-    schedule: Schedule, connections: Sequence[Connection], tensors: Mapping[str, Tensor]
-) -> None:
-    """Queue the schedule's slices on `connections`, which are in the order of `schedule.flows`."""
+    schedule: Schedule, connections: Sequence[Connection], tensors: Tensors, nic_rate_bps: float
+) -> list[tuple[Timer, Timer]]:
+    """Queue the schedule's slices on `connections`, which are in the order of `schedule.flows`.
+
+    Return the timers that begin and end each step of the first job's program.
+    """
     unused = iter(connections)
-    starts: list[tuple[int, str, Slice]] = []
-    ends: dict[tuple[int, str], list[Slice]] = defaultdict(list)
+    stages: dict[int, list[tuple[Stage, Legs]]] = defaultdict(list)
     for stage in schedule.stages:
-        transfers = stage.pattern.transfers
-        legs = [[next(unused) for _ in transfer.legs] for transfer in transfers]
-        _load_stage(stage, legs, tensors)
-        for transfer, own in zip(transfers, legs, strict=True):
-            starts.append((stage.phase, transfer.src, own[0].unsent[0]))
-            ends[stage.phase, transfer.dst].append(own[-1].unsent[-1])
-    for phase, rank, first in starts:
-        first.wait_for(ends.get((phase - 1, rank), ()))
+        legs = [[next(unused) for _ in transfer.legs] for transfer in stage.pattern.transfers]
+        stages[id(stage.collective)].append((stage, legs))
+    steps: list[tuple[Timer, Timer]] = []
+    for job in schedule.jobs:
+        if not job.program:
+            for collective in job.collectives:
+                _load_once(
+                    stages[id(collective)], job.size_bytes, tensors.take(collective, job.size_bytes)
+                )
+            continue
+        timed = zip(job.program.steps, job.waits_s(nic_rate_bps), job.step_bytes, strict=True)
+        for step, wait_s, size in timed:
+            begin, end = Timer(wait_s), Timer(0)
+            begin.wait_for(steps[earlier][1] for earlier in step.after)
+            end.wait_for([begin])
+            for number in () if step.channel is None else job.program.channels[step.channel]:
+                collective = job.collectives[number]
+                for first, last in _load_once(
+                    stages[id(collective)], size, tensors.take(collective, size)
+                ):
+                    first.wait_for([begin])
+                    end.wait_for([last])
+            steps.append((begin, end))
+    return steps
 
 
-def _load_stage(
-    stage: Stage, legs: Sequence[Sequence[Connection]], tensors: Mapping[str, Tensor]
-) -> None:
+def _load_once(
+    stages: Sequence[tuple[Stage, Legs]], size_bytes: int, tensors: Mapping[str, Tensor]
+) -> list[tuple[Slice, Slice]]:
+    """One run of one collective. Return the first and the last slice of each transfer."""
+    spans = []
+    ends: dict[tuple[int, str], list[Slice]] = defaultdict(list)
+    for stage, legs in stages:
+        queued = [len(own[0].unsent) for own in legs]
+        _load_stage(stage, legs, size_bytes, tensors)
+        for transfer, own, before in zip(stage.pattern.transfers, legs, queued, strict=True):
+            first, last = own[0].unsent[before], own[-1].unsent[-1]
+            first.wait_for(ends.get((stage.phase - 1, transfer.src), ()))
+            ends[stage.phase, transfer.dst].append(last)
+            spans.append((first, last))
+    return spans
+
+
+def _load_stage(stage: Stage, legs: Legs, size_bytes: int, tensors: Mapping[str, Tensor]) -> None:
     transfers = stage.pattern.transfers
-    block = stage.job.size_bytes // stage.collective.blocks // ELEMENT.itemsize
+    block = size_bytes // stage.collective.blocks // ELEMENT.itemsize
     frames = SLICE_FRAMES if stage.pattern.depth == 1 else PIPELINED_SLICE_FRAMES
+    if stage.collective.kind == "permutation" and block * ELEMENT.itemsize > LONG_BYTES:
+        frames = LONG_SLICE_FRAMES
     speedup = min(connection.speedup for own in legs for connection in own)
     frames = min(max(frames, int(frames * speedup)), MOST_SLICE_FRAMES)
     step = frames * FRAME_PAYLOAD_BYTES // ELEMENT.itemsize

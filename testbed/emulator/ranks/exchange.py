@@ -1,5 +1,7 @@
 """The event loop that moves slices between ranks and reduces them."""
 
+import heapq
+import math
 import select
 import socket
 import time
@@ -10,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.emulator.ranks.connections import Connection, Slice
+from testbed.emulator.ranks.connections import Connection, Slice, Timer
 from testbed.emulator.ranks.credits import Credits
 from testbed.emulator.ranks.tensors import ELEMENT
 from testbed.errors import JobError, StuckError
@@ -25,6 +27,9 @@ class Timing:
     start_s: float
     """On the monotonic clock, which all processes share."""
     time_s: float
+    finished: bool
+    step_times_s: NDArray[np.float64]
+    """When each step of a program began and ended."""
     arrivals: NDArray[np.float64]
     """For each slice, in order: seconds from the start, its flow's number, its bytes, and the row
     of the arrival that let it be sent, or -1."""
@@ -37,8 +42,11 @@ class Timing:
 class Exchange:
     """One loop serves every rank, but data gets from one to another only through the sockets."""
 
-    def __init__(self, connections: Sequence[Connection]) -> None:
-        self._connections = connections
+    def __init__(
+        self, connections: Sequence[Connection], steps: Sequence[tuple[Timer, Timer]] = ()
+    ) -> None:
+        self._connections, self._steps = connections, steps
+        self._timers: list[tuple[float, int, Timer]] = []
         self._poll = select.epoll()
         self._by_fd = {s.fileno(): x for x in connections for s in (x.sender, x.receiver)}
         self._unfinished = len(connections)
@@ -53,18 +61,29 @@ class Exchange:
             self._poll.register(connection.receiver, select.EPOLLIN)
             self._wake_for_next_slice(connection)
 
-    def run(self, *, patience_s: float, limit_s: float = float("inf")) -> Timing:
+    def run(
+        self, *, patience_s: float, limit_s: float = math.inf, until_s: float = math.inf
+    ) -> Timing:
         """Raise if no slice arrives for `patience_s`.
 
-        After `limit_s`, stop as soon as enough has arrived to judge the pace by.
+        After `limit_s`, stop as soon as enough has arrived to judge the pace by. At `until_s`,
+        stop in any case.
         """
         enough = SAMPLE_SHARE * sum(len(c.unreceived) for c in self._connections)
-        start = woke = time.monotonic()
+        start = woke = self._active_at = time.monotonic()
         asleep, gaps = 0.0, []
+        for timer in [begin for begin, _ in self._steps if not begin.waits_for]:
+            self._start(timer)
         with self._poll:
-            while self._unfinished and (woke - start < limit_s or len(self._arrivals) < enough):
+            while (self._unfinished or self._timers) and woke - start < until_s:
+                if woke - start > limit_s and len(self._arrivals) >= enough:
+                    break
                 before = time.monotonic()
-                events = self._poll.poll(0 if self._turns else HEARTBEAT_S)
+                due_s = self._timers[0][0] - before if self._timers else math.inf
+                # epoll rounds a timeout up to a millisecond, so the last one is spent polling.
+                events = self._poll.poll(
+                    0 if self._turns else max(0, min(HEARTBEAT_S, due_s - 1e-3))
+                )
                 now = time.monotonic()
                 asleep += min(now - before, HEARTBEAT_S)
                 if now - woke > 2 * HEARTBEAT_S:
@@ -72,12 +91,23 @@ class Exchange:
                 woke = now
                 for fd, _ in events:
                     self._serve(fd)
+                while self._timers and self._timers[0][0] <= time.monotonic():
+                    self._release(heapq.heappop(self._timers)[2])
                 self._take_turns()
-                if now - (self._arrivals[-1][0] if self._arrivals else start) > patience_s:
+                if now - self._active_at > patience_s and not self._timers:
                     raise StuckError(f"No data arrived for {patience_s:.0f} s. {self._blame()}")
             time_s = time.monotonic() - start
         arrivals = np.array(self._arrivals).reshape(-1, 4) - (start, 0, 0, 0)
-        return Timing(start_s=start, time_s=time_s, arrivals=arrivals, asleep_s=asleep, gaps_s=gaps)
+        moments = np.array([[timer.started_s for timer in step] for step in self._steps])
+        return Timing(
+            start_s=start,
+            time_s=time_s,
+            finished=not (self._unfinished or self._timers),
+            step_times_s=moments.reshape(-1, 2) - start,
+            arrivals=arrivals,
+            asleep_s=asleep,
+            gaps_s=gaps,
+        )
 
     def _serve(self, fd: int) -> None:
         connection = self._by_fd[fd]
@@ -140,7 +170,9 @@ class Exchange:
     def _apply(self, piece: Slice, data: memoryview) -> None:
         values = np.frombuffer(data, ELEMENT)
         if piece.target is None:
-            piece.unblocks[0].source = values.copy()
+            onward = piece.unblocks[0]
+            assert isinstance(onward, Slice)
+            onward.source = values.copy()
         elif piece.add:
             piece.target += values
         else:
@@ -150,11 +182,23 @@ class Exchange:
         )
         if piece.connection.needs_credit:
             self._turns += self._credits.give_back(piece.connection, piece.size_bytes)
-        for waiting in piece.unblocks:
+        self._release(piece)
+
+    def _release(self, done: Slice | Timer) -> None:
+        self._active_at = time.monotonic()
+        for waiting in done.unblocks:
             waiting.waits_for -= 1
-            if not waiting.waits_for:
+            if waiting.waits_for:
+                continue
+            if isinstance(waiting, Timer):
+                self._start(waiting)
+            else:
                 waiting.released_by = len(self._arrivals) - 1
                 self._turns.append(waiting.connection)
+
+    def _start(self, timer: Timer) -> None:
+        timer.started_s = time.monotonic()
+        heapq.heappush(self._timers, (timer.started_s + timer.seconds, id(timer), timer))
 
     @staticmethod
     def _wake_for_next_slice(connection: Connection) -> None:

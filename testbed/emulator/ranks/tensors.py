@@ -1,6 +1,6 @@
 """The ranks' tensors, and the check of what they hold at the end."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,6 +58,11 @@ def _incast(rows: Tensor, _: Collective) -> Iterator[tuple[int, int, Tensor]]:
     yield 0, 0, _own_shards(rows[1:])
 
 
+def _send(rows: Tensor, _: Collective) -> Iterator[tuple[int, int, Tensor]]:
+    half = len(rows) // 2
+    return ((half + rank, 0, rows[rank]) for rank in range(half))
+
+
 DEFINITIONS: dict[str, Definition] = {
     "all-reduce": _all_reduce,
     "reduce-scatter": _reduce_scatter,
@@ -66,6 +71,7 @@ DEFINITIONS: dict[str, Definition] = {
     "all-to-all": _all_to_all,
     "permutation": _permutation,
     "incast": _incast,
+    "send": _send,
 }
 
 
@@ -73,32 +79,33 @@ class Tensors:
     """Random data on each rank. What must result follows from DEFINITIONS, not the algorithm."""
 
     def __init__(self) -> None:
-        self.of: dict[str, Tensor] = {}
-        self._expected: list[tuple[str, int, Tensor]] = []
+        self._expected: list[tuple[str, Tensor, Tensor]] = []
         # Kept from run to run: in a VM, freeing memory and touching it anew can take seconds.
-        self._memory = np.empty(0, ELEMENT)
+        self._memory = self._free = np.empty(0, ELEMENT)
 
-    def fill(self, schedule: Schedule) -> None:
-        self.of, self._expected = {}, []
+    def reset(self, schedule: Schedule) -> None:
+        self._expected, self._random = [], np.random.SFC64(schedule.seed)
         if len(self._memory) < (needed := schedule.memory_bytes // ELEMENT.itemsize):
             self._memory = np.empty(needed, ELEMENT)
-        random, free = np.random.SFC64(schedule.seed), self._memory
-        for job in schedule.jobs:
-            size = job.size_bytes // ELEMENT.itemsize
-            for collective in job.collectives:
-                ranks: Sequence[str] = collective.ranks
-                taken, free = np.split(free, [len(ranks) * size * collective.buffers])
-                rows = taken.reshape(len(ranks), -1)
-                for name, row in zip(ranks, rows, strict=True):
-                    row[:] = random.random_raw((len(row) + 1) // 2).view(ELEMENT)[: len(row)]
-                    self.of[name] = row
-                wanted = DEFINITIONS[collective.kind](rows[:, :size], collective)
-                self._expected += [(ranks[rank], offset, values) for rank, offset, values in wanted]
+        self._free = self._memory
+
+    def take(self, collective: Collective, size_bytes: int) -> dict[str, Tensor]:
+        """Each rank's tensor for one run of a collective."""
+        ranks, size = collective.ranks, size_bytes // ELEMENT.itemsize
+        taken, self._free = np.split(self._free, [len(ranks) * size * collective.buffers])
+        rows = taken.reshape(len(ranks), -1)
+        for row in rows:
+            row[:] = self._random.random_raw((len(row) + 1) // 2).view(ELEMENT)[: len(row)]
+        self._expected += [
+            (ranks[rank], rows[rank, offset : offset + len(values)], values)
+            for rank, offset, values in DEFINITIONS[collective.kind](rows[:, :size], collective)
+        ]
+        return dict(zip(ranks, rows, strict=True))
 
     def wrong(self) -> dict[str, int]:
         """How many elements differ from the expected result, on each rank that has any."""
         counts: dict[str, int] = {}
-        for rank, offset, values in self._expected:
-            if count := np.count_nonzero(self.of[rank][offset : offset + len(values)] != values):
+        for rank, held, values in self._expected:
+            if count := np.count_nonzero(held != values):
                 counts[rank] = counts.get(rank, 0) + int(count)
         return counts
