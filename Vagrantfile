@@ -20,6 +20,12 @@ Vagrant.configure("2") do |config|
   config.vm.provider "libvirt" do |machine, override|
     machine.cpus = cpus
     machine.memory = memory_mib
+    if ENV["RAILBED_DRIVER"] == "qemu" # software emulation, for a host without KVM
+      machine.driver = "qemu"
+      machine.cpu_mode = "custom"
+      machine.cpu_model = "Nehalem" # the oldest that NumPy runs on
+      override.vm.boot_timeout = 1200
+    end
     override.vm.box = ENV.fetch("RAILBED_BOX", "cloud-image/debian-12")
     # Unlike NFS or 9p, rsync needs nothing set up on the host.
     override.vm.synced_folder ".", "/vagrant", type: "rsync", rsync__exclude: [".venv/", "results/"]
@@ -33,5 +39,24 @@ Vagrant.configure("2") do |config|
     bash /vagrant/scripts/setup
   SHELL
 
-  config.vm.post_up_message = 'Run the demo with: vagrant ssh -c "sudo railbed run"'
+  # A demo that this host could not measure (3) still has a report that says why.
+  config.vm.provision "demo", type: "shell", run: "never", inline: <<~SHELL
+    railbed run --force --out /var/tmp/railbed-demo 2>&1 || [ $? = 3 ]
+  SHELL
+
+  # The folder is copied, because a synced folder need not sync back.
+  config.trigger.after :provision do |trigger|
+    trigger.ruby do |env, machine|
+      next unless machine.communicate.test("test -f /var/tmp/railbed-demo/report.html")
+
+      folder = env.root_path.join("results", Time.now.strftime("demo-%Y%m%d-%H%M%S"))
+      FileUtils.mkdir_p(folder.parent)
+      machine.communicate.download("/var/tmp/railbed-demo", folder.parent.to_s)
+      FileUtils.mv(folder.parent.join("railbed-demo"), folder)
+      machine.communicate.sudo("rm -r /var/tmp/railbed-demo")
+      machine.ui.success("Open #{folder.join('report.html')}")
+    end
+  end
+
+  config.vm.post_up_message = "Run the demo with: vagrant provision --provision-with demo"
 end

@@ -3,7 +3,7 @@
 from controllers.policies.own import Demand
 from scenarios.pricing import cost
 from scenarios.result import Result
-from scenarios.runner import predict, run
+from scenarios.runner import bring_up, predict, run
 from scenarios.spec.loader import load
 from scenarios.spec.scenario import Scenario
 from testbed.errors import HostError, InputError, JobError, RailbedError
@@ -16,6 +16,7 @@ __all__ = [
     "RailbedError",
     "Result",
     "Scenario",
+    "bring_up",
     "cost",
     "load",
     "predict",

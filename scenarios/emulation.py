@@ -16,6 +16,7 @@ from scenarios.plan import Plan, first_plans
 from scenarios.records import alone_too, measured_run
 from scenarios.result import Attempt, Fidelity
 from scenarios.spec.scenario import Scenario
+from scenarios.spec.training import TRAINING
 from scenarios.units import format_rate
 from testbed.emulator import scale
 from testbed.emulator.datapath import NFTABLES
@@ -46,15 +47,16 @@ def emulate(
     # One rate serves all variants, so that their times compare. The hardest on the host sets it.
     automatic = (plan for plan in first_plans(scenario) if not plan.variant.emulation.link_rate)
     hardest = max((sizing.undisturbed(Forecast.of(p)) for p in automatic), key=burden, default=None)
+    trains = any(variant.workload.kind == TRAINING for variant in scenario.variants.values())
     auto_bps = 0.0
     sharers = groupby(journal.pending, lambda slot: bench(slot.name))
     for number, (shared, slots) in enumerate(sharers, start=1):
         if hardest and not auto_bps and bench(hardest.plan.name) != shared:
             with _fabric_up(*bench(hardest.plan.name), journal, 0) as emulator:
-                auto_bps = _calibrate(emulator, hardest, journal)
+                auto_bps = _calibrate(emulator, hardest, journal, trains)
         with _fabric_up(*shared, journal, number) as emulator:
             if hardest and not auto_bps:
-                auto_bps = _calibrate(emulator, hardest, journal)
+                auto_bps = _calibrate(emulator, hardest, journal, trains)
             for slot in slots:
                 _measure(emulator, Forecast.of(slot.plan(scenario)), auto_bps, journal, pcap)
 
@@ -63,11 +65,10 @@ def emulate(
 def standing(plan: Plan, choice: Choice, journal: Journal) -> Iterator[tuple[Emulator, float]]:
     """The plan's fabric, up for somebody to use, and a NIC rate that this host can hold on it."""
     with _fabric_up(plan.fabric, choice, journal, 1) as emulator:
-        rate_bps = plan.variant.emulation.link_rate
-        yield (
-            emulator,
-            rate_bps or _calibrate(emulator, sizing.undisturbed(Forecast.of(plan)), journal),
-        )
+        if not (rate_bps := plan.variant.emulation.link_rate):
+            calm = sizing.undisturbed(Forecast.of(plan))
+            rate_bps = _calibrate(emulator, calm, journal, plan.job.program is not None)
+        yield emulator, rate_bps
 
 
 @contextmanager
@@ -94,10 +95,15 @@ def _fabric_up(fabric: Fabric, choice: Choice, journal: Journal, number: int) ->
         save_logs()
 
 
-def _calibrate(emulator: Emulator, forecast: Forecast, journal: Journal) -> float:
+def _calibrate(emulator: Emulator, forecast: Forecast, journal: Journal, trains: bool) -> float:
     journal.announce("Measuring what this host can forward")
-    time_s = emulator.shortest_time_s(sizing.trial(forecast))
-    capacity_bps = forecast.plan.fabric.nic_rate_bps * forecast.pace_s / time_s
+    loads, plan = [forecast], forecast.plan
+    if trains and plan.fabric.nvlink_of and plan.fabric.gpus_per_server > 1:
+        loads.append(sizing.nvlink_bursts(plan))
+    capacity_bps = min(
+        load.plan.fabric.nic_rate_bps * load.pace_s / emulator.shortest_time_s(sizing.trial(load))
+        for load in loads
+    )
     journal.describe({"host_capacity": format_rate(capacity_bps)})
     return scale.auto_rate_bps(capacity_bps)
 

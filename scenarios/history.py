@@ -1,7 +1,5 @@
 """How a run went over time: its links' loads and queues, and who waited for whom."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,9 +8,6 @@ from scenarios.result import History, LinkHistory, Span
 from scenarios.traffic import MOST_LISTED
 from testbed.fabric.graph import Fabric
 from testbed.model.engine import Prediction
-
-if TYPE_CHECKING:  # the model must work where the emulator cannot be imported
-    from testbed.emulator.trial import Observation
 
 Table = NDArray[np.float64]
 
@@ -31,13 +26,12 @@ def predicted(fabric: Fabric, prediction: Prediction) -> History | None:
     return _history(fabric, times_s, sent, None, max(prediction.job_times_s), MOST_STEPS)
 
 
-def measured(fabric: Fabric, seen: "Observation") -> History:
+def measured(fabric: Fabric, samples: Table, end_s: float) -> History:
     from testbed.emulator.counters import QUEUE, SENT, TIME
     from testbed.emulator.wire import frame_time_s
 
-    end_s = max(seen.job_times_s)
     steps = round(end_s / (STEP_FRAMES * frame_time_s(fabric.nic_rate_bps)))
-    times_s, sent, queued = (seen.samples[..., column] for column in (TIME, SENT, QUEUE))
+    times_s, sent, queued = (samples[..., column] for column in (TIME, SENT, QUEUE))
     return _history(fabric, times_s, sent, queued, end_s, min(max(steps, 8), MOST_STEPS))
 
 

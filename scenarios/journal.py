@@ -14,6 +14,7 @@ from scenarios import advice
 from scenarios.folder import exclusively, save
 from scenarios.plan import Slot, slots
 from scenarios.pricing import cost
+from scenarios.regression.baseline import Baseline
 from scenarios.result import Result, Run
 from scenarios.spec.document import difference
 from scenarios.spec.scenario import Scenario
@@ -44,7 +45,9 @@ class Journal:
         engine: Literal["emulator", "model"],
         folder: Path | None,
         progress: Progress | None,
+        baseline: Baseline | None = None,
     ) -> None:
+        self._baseline = baseline
         self._scenario, self._folder, self._progress = scenario, folder, progress
         self._slots, self._next_save = slots(scenario), 0.0
         keys, swept = scenario.resolved(), scenario.variants if scenario.sweep else {}
@@ -102,9 +105,16 @@ class Journal:
         self.update(runs=kept, warnings=earlier.warnings, environment=earlier.environment)
         self.announce(f"Resuming: {len(kept)} of {len(self._slots)} runs are done")
 
+    def _slot(self, run: Run) -> Slot:
+        variant = self._scenario.variants.get(run.variant)
+        sizes = variant.workload.each_size if variant else []
+        return Slot(
+            run.variant, sizes[0] if len(sizes) == 1 else run.requested_size_bytes, run.seed
+        )
+
     @property
     def pending(self) -> list[Slot]:
-        done = {_slot(run) for run in self.result.runs}
+        done = {self._slot(run) for run in self.result.runs}
         return [slot for slot in self._slots if slot not in done]
 
     @property
@@ -152,13 +162,14 @@ class Journal:
         """Save a file of the latest run, whose label goes in place of the * in `pattern`."""
         run = self.result.runs[-1]
         name = re.sub(r"[^A-Za-z0-9_-]+", "_", run.variant)
-        label = f"{self._slots.index(_slot(run)) + 1}-{name[:100]}-seed{run.seed}"
+        label = f"{self._slots.index(self._slot(run)) + 1}-{name[:100]}-seed{run.seed}"
         self.save(pattern.replace("*", label), content)
 
     def finish(self) -> None:
         order = {slot: place for place, slot in enumerate(self._slots)}
-        runs = sorted(self.result.runs, key=lambda run: order.get(_slot(run), len(order)))
+        runs = sorted(self.result.runs, key=lambda run: order.get(self._slot(run), len(order)))
         checks = [check for item in self._scenario.expect for check in item.evaluate(runs)]
+        checks += self._baseline.evaluate(runs) if self._baseline else []
         self.update(complete=True, runs=runs, expectations=checks)
 
     def save(self, name: str, content: str | bytes) -> None:
@@ -173,10 +184,6 @@ class Journal:
             self.save(REPORT, report.html())
             if table := report.tables.get(SWEEP_TABLE):
                 self.save(SWEEP_TABLE, table)
-
-
-def _slot(run: Run) -> Slot:
-    return Slot(run.variant, 0 if run.training else run.requested_size_bytes, run.seed)
 
 
 def versions(packages: Iterable[str]) -> dict[str, str]:

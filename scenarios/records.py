@@ -19,6 +19,7 @@ from testbed.model.engine import Prediction
 from testbed.model.sharing import TIE
 
 if TYPE_CHECKING:  # the model must work where the emulator cannot be imported
+    from testbed.emulator.fidelity import Evidence
     from testbed.emulator.trial import Observation
 
 
@@ -89,12 +90,12 @@ def _predicted(forecast: Forecast, prediction: Prediction) -> Run:
     return _run(plan, forecast, outcome)
 
 
-def judged(seen: "Observation") -> Fidelity:
+def judged(evidence: "Evidence") -> Fidelity:
     from testbed.emulator.fidelity import objections
 
-    reasons = objections(seen.evidence)
+    reasons = objections(evidence)
     verdict: Literal["invalid", "valid"] = "invalid" if reasons else "valid"
-    return Fidelity(verdict=verdict, reasons=reasons, evidence=asdict(seen.evidence))
+    return Fidelity(verdict=verdict, reasons=reasons, evidence=asdict(evidence))
 
 
 def measured_run(
@@ -113,7 +114,7 @@ def measured_run(
         predicted_s=forecast.predict(seen.routes).job_times_s[0],
         routes=seen.routes,
         link_counters=np.column_stack([totals[:, SENT], totals[:, DROPS], peaks[:, QUEUE]]),
-        history=history.measured(forecast.plan.fabric, seen),
+        history=history.measured(forecast.plan.fabric, seen.samples, max(seen.job_times_s)),
         timeline={}
         if real.job.program
         else history.timeline(forecast.plan, seen.arrivals, seen.job_times_s[0]),
@@ -139,9 +140,15 @@ def _run(real: Plan, forecast: Forecast, outcome: _Outcome) -> Run:
     )
     # The paths that held when the job ended.
     final = max(e for e, epoch in enumerate(forecast.epochs) if epoch.start_s < time_s)
-    traffic = Traffic(plan, outcome.routes[final], outcome.link_counters, forecast.epochs[final])
+    traffic = Traffic(
+        plan,
+        plan.schedule.flows,
+        outcome.routes[final],
+        outcome.link_counters,
+        forecast.epochs[final],
+    )
     training, timeline = None, outcome.timeline
-    if plan.job.program:
+    if plan.job.program and plan.variant.workload.kind == TRAINING:
         spans = iteration.stage_spans(plan.job.program, outcome.step_times_s)
         training = iteration.summed_up(plan, spans, outcome.flow_bytes, outcome.times_s)
         timeline = iteration.timeline(spans)
@@ -149,7 +156,7 @@ def _run(real: Plan, forecast: Forecast, outcome: _Outcome) -> Run:
         variant=plan.name,
         seed=plan.seed,
         ranks=len(plan.job.ranks),
-        groups=1 if training else len(plan.job.collectives),
+        groups=1 if plan.job.program else len(plan.job.collectives),
         link_rate_bps=plan.fabric.nic_rate_bps,
         size_bytes=plan.job.size_bytes,
         requested_size_bytes=real.job.size_bytes,
@@ -160,19 +167,13 @@ def _run(real: Plan, forecast: Forecast, outcome: _Outcome) -> Run:
         wrong=outcome.wrong,
         fidelity=outcome.fidelity,
         projected=None if outcome.fidelity.verdict == "invalid" else projected,
-        imbalance=traffic.imbalance,
-        hops=traffic.hops,
         failures=outcome.impacts,
         tenants=_tenants(plan, outcome),
-        uplink_share=traffic.uplink_share,
-        link_summary=traffic.summary(forecast.ideal_s),
-        links=traffic.links,
-        flows=traffic.flows,
         history=outcome.history,
         timeline=timeline,
         training=training,
-        circuits=traffic.circuits,
         datapath=outcome.datapath,
+        **traffic.fields(forecast.ideal_s),
     )
 
 
@@ -184,7 +185,7 @@ def _tenants(plan: Plan, outcome: _Outcome) -> list[Tenant]:
     return [
         Tenant(
             name=job.name,
-            kind=TRAINING if job.program else job.collectives[0].kind,
+            kind=plan.variant.workload.kind if job.program else job.collectives[0].kind,
             size_bytes=job.size_bytes,
             time_s=shared_s,
             rate_bps=job.busbw_bps(shared_s),

@@ -285,6 +285,8 @@ class Result(Record):
     environment: dict[str, str | int]
     arguments: list[str] = []
     """Those of the command that loads the scenario, if it came from the library or a file."""
+    command: list[str] = []
+    """Of `railbed exec`: the program that ran in place of the workload."""
     variants: dict[str, dict[str, Any]] = {}
     """In a sweep, how each variant's keys differ from `scenario`."""
     costs: Costs | None = None

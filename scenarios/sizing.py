@@ -6,6 +6,7 @@ from dataclasses import replace
 from controllers.policies import CREDITED, STATEFUL
 from scenarios.forecast import Forecast
 from scenarios.plan import Plan
+from scenarios.spec.training import TRAINING
 from scenarios.spec.workload import WorkloadSection
 from scenarios.units import format_size
 from testbed.emulator import scale
@@ -18,6 +19,7 @@ from testbed.workload.schedule import Job
 
 SPRAY_COST = 1.3  # frames that arrive out of order are each acknowledged at once
 DISTORTED = 1.1
+BURST_BYTES = 2**18
 
 
 def scaled(real: Forecast, rate_bps: float, sized_for_bps: float | None = None) -> Forecast:
@@ -82,6 +84,14 @@ def undisturbed(real: Forecast) -> Forecast:
     variant = plan.variant.model_copy(update={"failures": (), "reconfigure": ()})
     calm = Forecast.of(replace(plan.only(*plan.schedule.jobs), variant=variant))
     return scaled(calm, scale.FASTEST_AUTO_BPS)
+
+
+def nvlink_bursts(plan: Plan) -> Forecast:
+    """For calibration: short sums inside every server, as tensor parallelism makes them."""
+    steps = {"kind": TRAINING, "steps": [f"all-reduce {BURST_BYTES}B {TENSOR}"] * 8}
+    workload = WorkloadSection.model_validate(steps)
+    calm = {"workload": workload, "neighbours": (), "failures": (), "reconfigure": ()}
+    return Forecast.of(Plan.of(plan.name, plan.variant.model_copy(update=calm), plan.seed, 0))
 
 
 def host_load(forecast: Forecast) -> float:

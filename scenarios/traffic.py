@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from scenarios.result import LOAD_STEPS, FlowPaths, LinkLoad, LinkSummary
 from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Route
 from testbed.fabric.railx import circuits
+from testbed.workload.schedule import Flow
 
 MOST_LISTED = 8192
 """Links. Of a fabric with more, only those around the busiest are listed, with their flows."""
@@ -22,6 +24,7 @@ class Traffic:
     def __init__(
         self,
         plan: Plan,
+        flows: Sequence[Flow],
         routes: Sequence[Route],
         counters: NDArray[np.float64],
         epoch: Epoch,
@@ -32,13 +35,20 @@ class Traffic:
         links = plan.fabric.links
         self._outside = [
             (flow, route)
-            for flow, route in zip(plan.schedule.flows, routes, strict=True)
+            for flow, route in zip(flows, routes, strict=True)
             if not plan.fabric.same_server(flow.src, flow.dst)
         ]
         self._kinds = np.array([link.kind for link in links])
         self._work_s = 8 * self._counters[:, 0] / np.array([link.rate_bps for link in links])
         for link, speed in speeds.items():
             self._work_s[link] /= speed or 1
+
+    def fields(self, ideal_s: float) -> dict[str, Any]:
+        """Those of a Run that follow from the traffic."""
+        names = ("imbalance", "hops", "uplink_share", "links", "flows", "circuits")
+        return {name: getattr(self, name) for name in names} | {
+            "link_summary": self.summary(ideal_s)
+        }
 
     @cached_property
     def _lengths(self) -> tuple[NDArray[np.float64], list[float]]:

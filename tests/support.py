@@ -1,5 +1,6 @@
 """What several test files need: small fabrics, and the command run as a user runs it."""
 
+import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -20,6 +21,8 @@ FREE_POINT = """path => [10, 8, 12, 6, 14, 4, 16]
     .map(point => point.matrixTransform(path.getScreenCTM()))
     .map(({x, y}) => [x, y])
     .find(at => document.elementFromPoint(...at) === path)"""
+PATIENCE = int(os.environ.get("RAILBED_TEST_PATIENCE", 1))
+"""How many times slower than usual this machine may be."""
 RAILBED = [sys.executable, "-m", "scenarios"]
 
 
@@ -77,7 +80,9 @@ def sets(*assignments):
 
 def railbed(*arguments, wrapper=(), cwd=ROOT, **options):
     command = [*wrapper, *RAILBED, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=170, cwd=cwd, **options)
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=170 * PATIENCE, cwd=cwd, **options
+    )
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

@@ -119,7 +119,7 @@ class Live:
 
     def _record(self, seen: Observation) -> None:
         """The Result keeps the first valid iteration of each setting."""
-        setting, fidelity = self.setting, judged(seen)
+        setting, fidelity = self.setting, judged(seen.evidence)
         busbw_bps = setting.forecast.plan.job.busbw_bps(seen.job_times_s[0])
         self._note("iterations", None if fidelity.reasons else busbw_bps, fidelity.reasons)
         key = (setting.name, setting.plan.seed)

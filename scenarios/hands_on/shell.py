@@ -39,7 +39,7 @@ def _obey(emulator: Emulator, setting: Setting, journal: Journal, words: list[st
     match [words[0].lower(), *words[1:]]:
         case ["run"]:
             seen = emulator.measure(setting.trial)
-            run = measured_run(setting.plan, setting.forecast, [seen], judged(seen))
+            run = measured_run(setting.plan, setting.forecast, [seen], judged(seen.evidence))
             terminal.show(journal.result.model_copy(update={"runs": [run]}))
         case ["routing"]:
             out.print(f"Now {setting.routing}. There are: {', '.join(setting.policies)}.")

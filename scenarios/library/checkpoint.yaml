@@ -15,3 +15,6 @@ compare:
   none: {workload: {checkpoint: false}}
   shared: {fabric: {storage_rail: false}}
   own rail: {fabric: {storage_rail: true}}
+expect:
+  - {variant: own rail, metric: time, relative_to: none, at_most: 1.025}
+  - {variant: shared, metric: time, relative_to: none, at_least: 1.025}

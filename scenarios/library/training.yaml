@@ -3,7 +3,7 @@ description: >
   Llama 3 8B on 32 GPUs: tensor parallel inside each server, a pipeline of two stages, and four
   replicas that sum their gradients along the rails. Overlapping that sum with the last backward pass
   hides most of it.
-fabric: {servers: 8, gpus_per_server: 4, stripes: 2, spines: 4, nic_rate: 200Gbps, nvlink_rate: 3600Gbps}
+fabric: {servers: 8, gpus_per_server: 4, stripes: 2, spines: 4}
 routing: rail
 workload:
   kind: training
@@ -18,4 +18,4 @@ compare:
   plain: {workload: {overlap: false}}
   overlapped: {workload: {overlap: true}}
 expect:
-  - {variant: overlapped, metric: time, relative_to: plain, at_most: 0.95}
+  - {variant: overlapped, metric: time, relative_to: plain, at_most: 0.97}

@@ -74,7 +74,7 @@ def _handicap(run: Run) -> str:
 def _busiest_link(run: Run, seed: str) -> str:
     own = {end for flow in run.flows if flow.tenant == MAIN for end in (flow.src, flow.dst)}
     if not own:
-        return "the job stays inside its servers, so it uses NVLink alone."
+        return "no TCP flow of the job left a server."
     edges = [link for link in run.links if link.kind != "uplink" and {link.src, link.dst} & own]
     edge = max(edges, key=lambda link: link.work_s)
     limit = "NVLink" if edge.kind == "nvlink" else "the NICs"
@@ -113,14 +113,15 @@ def _busiest_circuit(run: Run) -> str:
 
 
 def _contention(run: Run) -> Iterator[str]:
-    if run.time_s > run.ideal_s * (1 + NOISE) and not run.failures:
+    if run.predicted_s > run.ideal_s * (1 + NOISE) and not run.failures:
         text = (
             f"Contention in the fabric made it {run.time_s / run.ideal_s - 1:.0%} longer than ideal"
         )
         uplinks = [link for link in run.links if link.kind == "uplink" and link.bytes]
         if link := max(uplinks, key=lambda link: link.work_s, default=None):
             count = sum((link.src, link.dst) in _hops(flow) for flow in run.flows)
-            text += f"; the busiest uplink, {link.src}→{link.dst}, carried {count} flows"
+            flows = "1 flow" if count == 1 else f"{count} flows"
+            text += f"; the busiest uplink, {link.src}→{link.dst}, carried {flows}"
         yield f"{text}."
 
 

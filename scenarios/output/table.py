@@ -1,5 +1,6 @@
 """The table that sums a Result up, as cells that a terminal or a page can show."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -24,6 +25,8 @@ class Summary:
 
 
 def summary(result: Result) -> Summary:
+    if result.command and result.runs:
+        return _of_command(result.runs[0], result.command)
     if points := sweep.points(result):
         return _of_sweep(points, measured=result.engine == "emulator")
     groups: dict[tuple[str, float, int], list[Run]] = {}
@@ -37,6 +40,31 @@ def summary(result: Result) -> Summary:
         rows=[_row(runs, measured=result.engine == "emulator") for runs in rows],
         notes=_notes(result, rows),
         training=training.rows(by_variant(run for run in result.runs if run.usable)),
+    )
+
+
+def _of_command(run: Run, command: Sequence[str]) -> Summary:
+    figures = {
+        "time": format_duration(run.time_s),
+        "busiest NIC": format_duration(run.ideal_s),
+        "busiest link": format_duration(run.predicted_s),
+        "imbalance": f"{run.imbalance:.2f}" if run.imbalance else "-",
+    }
+    row = {name: Cell(text if run.usable else "-") for name, text in figures.items()}
+    return Summary(
+        caption=f"Measured: `{shlex.join(command)[:200]}` on {run.ranks} ranks, "
+        f"NICs at {format_rate(run.link_rate_bps)}.",
+        rows=[
+            {
+                "variant": Cell(run.variant, tone="name"),
+                **row,
+                "fidelity": _checks([run])["fidelity"],
+            }
+        ],
+        notes=[
+            "The time includes starting and computing. Beside it is how long the counted "
+            "bytes take at a link's rate, which no program can beat."
+        ],
     )
 
 

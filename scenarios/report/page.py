@@ -10,6 +10,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from scenarios.formats.nccl_log import Log
 from scenarios.output import sweep, training
 from scenarios.output.causes import explain, telling_run
 from scenarios.output.findings import findings, rankings, remarks
@@ -20,7 +21,7 @@ from scenarios.report.charts import Entry
 from scenarios.report.grid_layout import as_drawn, lay_out_grid
 from scenarios.report.layout import NARROW, Layout, lay_out
 from scenarios.report.rendering import plotly_script, render
-from scenarios.report.sweep_chart import sweep_chart
+from scenarios.report.sweep_chart import sizes_chart, sweep_chart
 from scenarios.result import Result, Run, by_variant
 from scenarios.spec.fabric import RAILX, FabricSection
 from scenarios.units import format_duration
@@ -48,6 +49,8 @@ class Panel:
     def heading(self) -> str:
         run = self.run
         pace = f"{run.ideal_s / run.time_s:.0%} of ideal" if run.usable else "INVALID"
+        if run.usable and not run.projected:  # somebody's own program, which has no ideal
+            pace = format_duration(run.time_s)
         how = "predicted" if run.fidelity.verdict == "predicted" else "measured"
         return f"{self.name}: {pace} ({how}, seed {run.seed})"
 
@@ -115,8 +118,8 @@ class Panel:
 class Report:
     """`results` are keyed by what to call each, which shows only if there are several."""
 
-    def __init__(self, results: Mapping[str, Result]) -> None:
-        self._results = results
+    def __init__(self, results: Mapping[str, Result], logs: Sequence[Log] = ()) -> None:
+        self._results, self._logs = results, logs
         self._variants = [
             Panel(self._name(label, name), runs, result.keys_of(name))
             for label, result in results.items()
@@ -188,6 +191,13 @@ class Report:
         )
 
     def _headline(self) -> str:
+        if (
+            (only := next(iter(self._results.values()))).command
+            and len(self._variants) == 1
+            and (run := only.runs[0]).usable
+        ):
+            took, bound = format_duration(run.time_s), format_duration(run.predicted_s)
+            return f"The program took {took}, and its busiest link was needed for {bound}."
         if self._points:
             return sweep.finding(self._points)
         usable = {p.name: (p.keys, good) for p in self._variants if (good := _usable(p.runs))}
@@ -212,6 +222,9 @@ class Report:
         found: dict[str, charts.Figure | None] = {
             "bandwidth": sweep_chart(self._points) if self._points else charts.bandwidth(bars)
         }
+        if any(result.command for result in self._results.values()):
+            found["bandwidth"] = None
+        found["sizes"] = sizes_chart(self._runs, self._logs)
         trained = [
             Entry(name, good) for name, runs in bars if (good := _usable(runs)) and good[0].training
         ]
@@ -240,5 +253,7 @@ def _usable(runs: Sequence[Run]) -> list[Run]:
 
 
 def _command(result: Result) -> str:
+    if result.command:
+        return f"sudo railbed exec {shlex.join([*result.arguments, '--', *result.command])}"
     verb = "sudo railbed run" if result.engine == "emulator" else "railbed predict"
     return f"{verb} {shlex.join(result.arguments or ['result.json'])}"

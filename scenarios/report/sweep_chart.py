@@ -1,10 +1,14 @@
-"""The plot of a sweep: its first numeric key along the bottom, and a line for each of the rest."""
+"""The plots of a sweep over keys, and of one over sizes."""
 
 from collections.abc import Sequence
 from itertools import cycle
+from statistics import harmonic_mean
 
+from scenarios.formats.nccl_log import Log
 from scenarios.output.sweep import Point, headline_figure
 from scenarios.report.charts import Figure, axis, figure, plain
+from scenarios.result import Run
+from scenarios.units import format_size
 
 COLOURS = ("#1f6fb2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2128")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
@@ -12,6 +16,7 @@ MOST_NAMED_LINES = 16
 
 
 def sweep_chart(points: Sequence[Point]) -> Figure:
+    """The first numeric key goes along the bottom, with a line for each value of the rest."""
     values = {key: list(dict.fromkeys(p.keys[key] for p in points)) for key in points[0].keys}
     numeric = {key for key, own in values.items() if all(v[:1].isdigit() for v in own)}
     across = max(values, key=lambda key: (len(values[key]) > 1, key in numeric))
@@ -51,4 +56,44 @@ def sweep_chart(points: Sequence[Point]) -> Figure:
             zeroline=False,
         ),
         yaxis=axis(f"{kind} {words} ({unit})", rangemode="tozero"),
+    )
+
+
+def sizes_chart(runs: Sequence[tuple[str, Run]], logs: Sequence[Log]) -> Figure | None:
+    """Bus bandwidth against size, for each variant that has several and each real cluster's log."""
+    found: dict[str, dict[int, list[float]]] = {}
+    for name, run in runs:
+        if run.projected and not run.training:
+            kind = "predicted" if run.fidelity.verdict == "predicted" else "projected"
+            sizes = found.setdefault(f"{name} ({kind}, {run.ranks} ranks)", {})
+            sizes.setdefault(run.requested_size_bytes, []).append(run.projected.busbw_bps)
+    lines = [
+        (name, {size: harmonic_mean(values) for size, values in sizes.items()}, "dash")
+        for name, sizes in found.items()
+        if len(sizes) > 1 or logs
+    ][:MOST_NAMED_LINES]
+    lines += [
+        (f"{log.name} (a real cluster, {len(log.hosts) or '?'} ranks)", log.busbw_bps, "solid")
+        for log in logs
+    ]
+    if not lines:
+        return None
+    data = [
+        {
+            "name": plain(name),
+            "mode": "lines+markers",
+            "x": sorted(points),
+            "y": [points[size] / 8e9 for size in sorted(points)],
+            "line": {"color": colour, "dash": dash},
+            "marker": {"symbol": symbol, "size": 8},
+        }
+        for (name, points, dash), colour, symbol in zip(lines, cycle(COLOURS), cycle(SYMBOLS))
+    ]
+    ticks = [32**power for power in range(9)]
+    xaxis = axis("size", type="log", tickvals=ticks, ticktext=[format_size(size) for size in ticks])
+    return figure(
+        data,
+        400,
+        xaxis=xaxis,
+        yaxis=axis("bus bandwidth (GB/s, as in nccl-tests)", rangemode="tozero"),
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scenarios.folder import save
+from scenarios.formats.nccl_log import read_log
 from scenarios.journal import REPORT
 from scenarios.report.page import Report
 from scenarios.stored import read_result
@@ -13,7 +14,9 @@ COMPARISON = "comparison.html"
 SIGNATURE = b'<meta name="generator" content="Railbed">'
 
 
-def write_report(sources: Sequence[Path], out: Path | None, *, export: bool) -> list[Path]:
+def write_report(
+    sources: Sequence[Path], out: Path | None, *, export: bool, logs: Sequence[Path] = ()
+) -> list[Path]:
     """Return the files written. By default they go beside the first result."""
     folders = [source if source.is_dir() else source.parent for source in sources]
     names = [folder.resolve().name for folder in folders]
@@ -28,8 +31,9 @@ def write_report(sources: Sequence[Path], out: Path | None, *, export: bool) -> 
         page /= COMPARISON if sources[1:] else REPORT
     if page.is_file() and SIGNATURE not in page.read_bytes()[:200]:
         raise InputError(f"{page} is not a Railbed report, so it was left alone. Try --out.")
+    measured = [read_log(file) for file in logs]
     try:
-        report = Report(results)
+        report = Report(results, measured)
         files = {page: report.html()}
     except (LookupError, ValueError, ArithmeticError) as error:
         raise InputError(f"{sources[0]}: a result contradicts itself ({error!r:.120}).") from None

@@ -8,6 +8,7 @@ from controllers.policies.situation import Situation
 from scenarios.spec import tenancy
 from scenarios.spec.fabric import RAILX
 from scenarios.spec.fields import KeyProblem, inside
+from scenarios.spec.flows import FLOWS
 from scenarios.spec.scenario import Variant
 from scenarios.spec.training import TRAINING, TrainingKeys
 from scenarios.spec.workload import MOST_SIZES
@@ -42,11 +43,10 @@ def check(variant: Variant) -> None:
     for tenant in tenants:
         with inside(*tenant.path):
             _check_size(tenant, fabric, sprayed=POLICIES.get(variant.routing) is POLICIES["spray"])
-    if (
-        variant.workload.steps
-        and not tenancy.schedule(variant, fabric, variant.seed, 0).jobs[0].collectives
-    ):
-        raise KeyProblem(("workload", "steps"), "none of them sends anything at these degrees")
+    if variant.workload.steps or variant.workload.kind == FLOWS:
+        job = tenancy.schedule(variant, fabric, variant.seed, 0).jobs[0]
+        if not job.collectives:
+            raise KeyProblem(("workload", "steps"), "none of them sends anything at these degrees")
     if variant.fabric.kind in ("rail-only", "custom") or variant.fabric.spines == 0:
         _check_reachable(variant, fabric, tenants)
 

@@ -14,7 +14,7 @@ import yaml
 
 from testbed.errors import InputError
 
-MOST_BYTES = 2**18
+MOST_BYTES = 2**19
 MOST_VALUES = 20_000  # with every alias expanded
 MOST_DEPTH = 16
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import WithJsonSchema, model_validator
 
 from scenarios import units
 from scenarios.result import Check, Run, by_variant
@@ -55,6 +55,7 @@ METRICS = {
     "ranks": Metric(lambda run: run.ranks, show="{:g}".format),
     "slowdown": Metric(lambda run: run.tenants[0].slowdown if run.tenants else 1),
 }
+Bound = Annotated[str | None, WithJsonSchema({"type": ["string", "number"]})]
 RATIO = "{:.2f} times".format
 
 
@@ -65,8 +66,8 @@ class Expectation(Section):
     """Left out, the condition holds for each variant."""
     metric: Annotated[str, one_of(METRICS)]
     relative_to: str | None = None
-    at_least: str | None = None
-    at_most: str | None = None
+    at_least: Bound = None
+    at_most: Bound = None
 
     @model_validator(mode="after")
     def _has_bounds(self) -> Self:

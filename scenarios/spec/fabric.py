@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator
 
 from scenarios.spec.fields import KeyProblem, Name, Rate, Section, between, one_of
 from scenarios.spec.wiring import check_wiring
@@ -38,10 +38,9 @@ class LinkSection(Section):
     link: tuple[Name, Name]
     rate: Rate | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_pair(cls, data: Any) -> Any:
-        return {"link": data} if isinstance(data, list) else data
+
+def _link(data: Any) -> Any:
+    return {"link": data} if isinstance(data, list) else data
 
 
 class FabricSection(Section):
@@ -55,7 +54,13 @@ class FabricSection(Section):
     uplink_rate: Rate | None = None
     nvlink_rate: Rate | None = None
     switches: tuple[Name, ...] = ()
-    links: tuple[LinkSection, ...] = ()
+    links: tuple[
+        Annotated[
+            LinkSection,
+            BeforeValidator(_link, json_schema_input_type=LinkSection | tuple[str, str]),
+        ],
+        ...,
+    ] = ()
     mesh: Annotated[int, between(1, 32)] | None = None
     ports: Annotated[int, between(1, 64)] | None = None
     nodes: Annotated[int, between(2, 1024)] | None = None

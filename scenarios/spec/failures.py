@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from scenarios import units
-from scenarios.spec.fields import KeyProblem, Name, Section, one_of, suggest
+from scenarios.spec.fields import KeyProblem, Name, Ratio, Section, one_of, suggest
 from testbed.fabric.failures import Outage
 from testbed.fabric.graph import Fabric
 from testbed.fabric.grid import SHAPES
@@ -57,11 +57,17 @@ class Failure(Section):
     switch: Name | None = None
     gpu: Name | None = None
     node: (
-        Annotated[int, BeforeValidator(lambda value: str(value).lower().lstrip("nodes"))] | None
+        Annotated[
+            int,
+            BeforeValidator(
+                lambda value: str(value).lower().lstrip("nodes"), json_schema_input_type=int | str
+            ),
+        ]
+        | None
     ) = None
     at: Moment = "0%"
     until: Moment | None = None
-    speed: Annotated[float, BeforeValidator(units.parse_ratio), AfterValidator(_speed)] = 0
+    speed: Annotated[float, Ratio, AfterValidator(_speed)] = 0
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -74,8 +74,15 @@ def choose(value: object, names: Iterable[str]) -> str:
     raise ValueError(f"{str(value)[:40]!r} is unknown; {suggest(str(value), known.values())}")
 
 
+def offered(names: Iterable[str]) -> Any:
+    """The type that has an editor offer these names."""
+    return Literal[tuple(names)]
+
+
 def one_of(names: Iterable[str]) -> BeforeValidator:
-    return BeforeValidator(lambda value: choose(value, names))
+    return BeforeValidator(
+        lambda value: choose(value, names), json_schema_input_type=offered(names)
+    )
 
 
 def _within(low: float, high: float, show: Callable[[float], str]) -> AfterValidator:
@@ -105,6 +112,7 @@ def check_label(text: str) -> str:
     return text
 
 
+Ratio = BeforeValidator(units.parse_ratio, json_schema_input_type=str | float)
 Text = Annotated[str, AfterValidator(_printable)]
 Label = Annotated[str, AfterValidator(check_label)]
 Name = Annotated[Label, AfterValidator(str.lower)]
@@ -112,14 +120,14 @@ Name = Annotated[Label, AfterValidator(str.lower)]
 
 Rate = Annotated[
     float,
-    BeforeValidator(units.parse_rate),
+    BeforeValidator(units.parse_rate, json_schema_input_type=str | float),
     _within(SLOWEST_BPS, FASTEST_BPS, units.format_rate),
     PlainSerializer(units.exact_rate, when_used="json"),
 ]
 
 Size = Annotated[
     int,
-    BeforeValidator(units.parse_size),
+    BeforeValidator(units.parse_size, json_schema_input_type=str | int),
     _within(SMALLEST_BYTES, LARGEST_BYTES, units.format_size),
     PlainSerializer(units.exact_size, when_used="json"),
 ]

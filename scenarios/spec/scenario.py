@@ -28,6 +28,7 @@ from scenarios.spec.fields import (
     between,
     check_label,
     choose,
+    offered,
     one_of,
 )
 from scenarios.spec.prices import Prices
@@ -102,7 +103,13 @@ class Variant(Section):
     title: Text = ""
     description: Text = ""
     fabric: FabricSection
-    routing: Annotated[Text, BeforeValidator(_routing)] = "ecmp"
+    routing: Annotated[
+        Text,
+        BeforeValidator(
+            _routing,
+            json_schema_input_type=offered(POLICIES) | Annotated[str, Field(pattern=r"\.py$")],
+        ),
+    ] = "ecmp"
     workload: WorkloadSection
     neighbours: Annotated[tuple[Neighbour, ...], Field(max_length=MOST_NEIGHBOURS)] = ()
     failures: Annotated[tuple[Failure, ...], Field(max_length=MOST_FAILURES)] = ()
@@ -139,7 +146,7 @@ class Scenario(Variant):
     """A checked scenario, as `load` returns it."""
 
     compare: dict[str, dict[str, Any] | None] = {}  # noqa: RUF012 (pydantic copies defaults)
-    sweep: Annotated[Axes, BeforeValidator(axes)] = {}  # noqa: RUF012
+    sweep: Annotated[Axes, BeforeValidator(axes, json_schema_input_type=dict[str, Any])] = {}  # noqa: RUF012
     prices: Prices | None = None
     expect: tuple[Expectation, ...] = ()
     _remarks: tuple[str, ...] = PrivateAttr(())

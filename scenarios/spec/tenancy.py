@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from scenarios.spec.document import KeyPath
 from scenarios.spec.fields import KeyProblem, inside, suggest
+from scenarios.spec.flows import FLOWS, listed_job
 from scenarios.spec.scenario import Variant
 from scenarios.spec.training import TRAINING
 from scenarios.spec.workload import JobSection, NeighbourStream, WorkloadSection
@@ -150,6 +151,9 @@ def schedule(variant: Variant, fabric: Fabric, seed: int, size_bytes: int) -> Sc
         if section.kind == TRAINING:
             with inside("workload"):
                 jobs += variant.workload.jobs(name, groups[0])
+        elif section.kind == FLOWS:
+            with inside("workload"):
+                jobs.append(listed_job(name, groups[0], variant.workload.flows))
         else:
             build = COLLECTIVES[section.kind][section.chosen_algorithm]
             size = size_bytes if name == MAIN else section.size

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from scenarios import units
-from scenarios.spec.fields import KeyProblem, Section, between, choose, one_of
+from scenarios.spec.fields import KeyProblem, Ratio, Section, between, choose, offered, one_of
 from testbed.workload import training
 from testbed.workload.group import Group
 from testbed.workload.program import DATA, EXPERT, EXPERT_DATA, TENSOR, Degrees, Writer
@@ -19,7 +19,7 @@ STEP_KINDS = ("all-reduce", "all-gather", "reduce-scatter", "all-to-all", "broad
 STEP_AXES = (TENSOR, EXPERT, DATA, EXPERT_DATA)
 
 Count = Annotated[int, between(1, 2**24)]
-Share = Annotated[float, BeforeValidator(units.parse_ratio), Field(gt=0, le=1)]
+Share = Annotated[float, Field(gt=0, le=1), Ratio]
 
 
 class ModelSection(Section):
@@ -63,7 +63,7 @@ def recorded(text: str) -> Recorded:
         case ["compute", duration] if (seconds := units.parse_duration(duration)) >= 0:
             return Recorded(COMPUTE, seconds)
     match text.split():
-        case [kind, *size, axis] | [kind, *size, axis, _] if size:
+        case [kind, *size, axis] if size:
             overlaps = axis.lower() == "overlapped"
             *size, axis = size if overlaps else [*size, axis]
             if (size_bytes := units.parse_size("".join(size))) > 0:
@@ -79,7 +79,10 @@ def _step(text: str) -> str:
 
 
 class TrainingKeys(Section):
-    model: Annotated[str | ModelSection, BeforeValidator(_model)] = "llama3-8b"
+    model: Annotated[
+        str | ModelSection,
+        BeforeValidator(_model, json_schema_input_type=offered(MODELS) | dict[str, Any]),
+    ] = "llama3-8b"
     tensor: Count | None = None
     pipeline: Count = 1
     data: Count | None = None
@@ -92,9 +95,13 @@ class TrainingKeys(Section):
     gradient_bytes: Annotated[int, between(1, 8)] = 2
     overlap: bool = False
     overhead: Annotated[
-        float, BeforeValidator(_overhead), PlainSerializer(lambda s: f"{s!r}s", when_used="json")
+        float,
+        BeforeValidator(_overhead, json_schema_input_type=str | int),
+        PlainSerializer(lambda s: f"{s!r}s", when_used="json"),
     ] = 0
-    checkpoint: Annotated[float, BeforeValidator(_checkpoint)] = 0
+    checkpoint: Annotated[
+        float, BeforeValidator(_checkpoint, json_schema_input_type=bool | str | float)
+    ] = 0
     steps: tuple[Annotated[str, AfterValidator(_step)], ...] = ()
 
     @property

@@ -14,8 +14,10 @@ from scenarios.spec.fields import (
     Size,
     between,
     choose,
+    offered,
     one_of,
 )
+from scenarios.spec.flows import FLOWS, MOST_LISTED, FlowText
 from scenarios.spec.training import TRAINING, TrainingKeys
 from testbed.workload.collectives import COLLECTIVES
 from testbed.workload.group import GROUPINGS
@@ -23,6 +25,8 @@ from testbed.workload.placement import PLACEMENTS
 
 IPERF = "iperf3"
 MOST_SIZES = 40
+PROGRAMS = (TRAINING, FLOWS)
+"""The kinds that are a series of steps, and have no size of their own."""
 ALGORITHMS = list(dict.fromkeys(name for own in COLLECTIVES.values() for name in own))
 
 
@@ -67,8 +71,14 @@ class JobSection(Section):
     algorithm: Annotated[str, one_of(ALGORITHMS)] | None = None
     size: Size = 2**30
     servers: Annotated[int, between(1, 2**20)] | None = None
-    placement: Annotated[str | tuple[int, ...], BeforeValidator(_placement)] = "packed"
-    groups: Annotated[str | tuple[tuple[int, ...], ...], BeforeValidator(_groups)] = "all"
+    placement: Annotated[
+        str | tuple[int, ...],
+        BeforeValidator(_placement, json_schema_input_type=offered(PLACEMENTS) | list[int | str]),
+    ] = "packed"
+    groups: Annotated[
+        str | tuple[tuple[int, ...], ...],
+        BeforeValidator(_groups, json_schema_input_type=offered(GROUPINGS) | list[list[int]]),
+    ] = "all"
     pxn: bool = True
     qps: Annotated[int, between(1, 64)] = 1
 
@@ -87,27 +97,29 @@ class JobSection(Section):
 
 
 class WorkloadSection(JobSection, TrainingKeys):
-    kind: Annotated[str, one_of([*COLLECTIVES, TRAINING])] = "all-reduce"
-    sizes: Annotated[tuple[Size, ...], BeforeValidator(_sizes)] = ()
+    kind: Annotated[str, one_of([*COLLECTIVES, *PROGRAMS])] = "all-reduce"
+    sizes: Annotated[
+        tuple[Size, ...],
+        BeforeValidator(_sizes, json_schema_input_type=list[str | int] | SizeRange),
+    ] = ()
+    flows: Annotated[tuple[FlowText, ...], Field(max_length=MOST_LISTED)] = ()
 
     @property
     def each_size(self) -> list[int]:
-        """A training job has no size of its own choosing."""
-        return [0] if self.kind == TRAINING else sorted(set(self.sizes)) or [self.size]
+        return [0] if self.kind in PROGRAMS else sorted(set(self.sizes)) or [self.size]
 
     @property
     def chosen_algorithm(self) -> str:
-        return "ring" if self.kind == TRAINING else super().chosen_algorithm
+        return "ring" if self.kind in PROGRAMS else super().chosen_algorithm
 
     def resolved(self) -> Self:
-        return self if self.kind == TRAINING else super().resolved()
+        return self if self.kind in PROGRAMS else super().resolved()
 
     def check(self) -> None:
         """Raise KeyProblem for a key that is set and that this kind has no use for."""
-        foreign = (
-            ("algorithm", "size", "sizes", "groups")
-            if self.kind == TRAINING
-            else TrainingKeys.model_fields
+        foreign = ["algorithm", "size", "sizes", "groups"] * (self.kind in PROGRAMS)
+        foreign += [*TrainingKeys.model_fields] * (self.kind != TRAINING) + [FLOWS] * (
+            self.kind != FLOWS
         )
         for key in foreign:
             if getattr(self, key) not in (WorkloadSection.model_fields[key].default, "ring"):

@@ -18,6 +18,7 @@ PACKAGE_OF = {
     "iperf3": "iperf3",
     "mnexec": "mininet",
     "mount": "mount",
+    "nsenter": "util-linux",
     "nft": "nftables",
     "ovs-appctl": "openvswitch-switch",
     "ovs-dpctl": "openvswitch-switch",

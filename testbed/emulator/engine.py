@@ -1,5 +1,6 @@
 """The emulator, as seen from outside its sandbox."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Protocol, Self
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from testbed.emulator import sandbox
 from testbed.emulator.datapath import Tuning
-from testbed.emulator.trial import Observation, Trial
+from testbed.emulator.trial import Observation, Trial, Visit
 from testbed.errors import RailbedError
 from testbed.fabric.failures import Dead
 from testbed.fabric.graph import Fabric, Route
@@ -94,6 +95,34 @@ class Emulator:
         """A reading that much later, or the Observation if the run ends first."""
         later = self._lab.call("follow", seconds, timeout_s=SET_UP_TIMEOUT_S)
         return later if isinstance(later, Observation) else np.asarray(later)
+
+    def read(self) -> NDArray[np.float64]:
+        """The counters of every link."""
+        return np.asarray(self._lab.call("read", timeout_s=SET_UP_TIMEOUT_S))
+
+    def namespaces(self, gpu: str) -> dict[str, str]:
+        """The files by which a program can join a GPU, under the names of nsenter's options."""
+        own = f"/proc/{self._lab.pid}"
+        return ({} if os.geteuid() == 0 else {"user": f"{own}/ns/user"}) | {
+            "mount": f"{own}/ns/mnt",
+            "pid": f"{own}/ns/pid_for_children",
+            "net": f"{own}/root{sandbox.NAMESPACES}/{gpu}",
+        }
+
+    def furnish(self) -> None:
+        """Give the GPUs the routes and names that other programs need."""
+        self._lab.call("furnish", timeout_s=SET_UP_TIMEOUT_S)
+
+    def admit(self, trial: Trial) -> None:
+        """Set the trial up, but for other programs. Call `watch_guests` while they run."""
+        self._lab.call("admit", trial, timeout_s=SET_UP_TIMEOUT_S)
+
+    def watch_guests(self, seconds: float) -> None:
+        self._lab.call("watch_guests", seconds, timeout_s=SET_UP_TIMEOUT_S)
+
+    def dismiss(self) -> Visit:
+        visit: Visit = self._lab.call("dismiss", timeout_s=SET_UP_TIMEOUT_S)
+        return visit
 
     def console(self, verbs: dict[str, str]) -> Iterator[str]:
         """Give our terminal to Mininet's command line. Yield each line that starts with a verb."""

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.emulator import evidence, fidelity, iperf, probes, sandbox, transport, wire
+from testbed.emulator import evidence, fidelity, guests, iperf, probes, sandbox, transport, wire
 from testbed.emulator.canary import Canary
 from testbed.emulator.capture import Capture
 from testbed.emulator.child import Child, borrow_terminal
@@ -19,7 +19,7 @@ from testbed.emulator.commands import TIMEOUT_S, wait_until
 from testbed.emulator.counters import QUEUE, SENT, TIME, Counters
 from testbed.emulator.engine import SET_UP_TIMEOUT_S, DriverFactory
 from testbed.emulator.rig import Rig
-from testbed.emulator.trial import Observation, Trial
+from testbed.emulator.trial import Observation, Trial, Visit
 from testbed.emulator.watch import Recording, Watch
 from testbed.fabric.graph import Fabric, Route
 from testbed.fabric.walk import Packet
@@ -89,6 +89,25 @@ class Lab:
 
     def console(self, verbs: dict[str, str]) -> str | None:
         return self._console.until(verbs)
+
+    def read(self) -> Reading:
+        return self._counters.read()
+
+    def furnish(self) -> None:
+        guests.furnish(self._fabric)
+
+    def admit(self, trial: Trial) -> None:
+        farthest = self._farthest(trial, self.set_up(trial))
+        ratio, gpus = self._prove_rate(farthest), self._fabric.gpus
+        self.furnish()
+        canary = Canary(gpus[farthest.src], gpus[farthest.dst])
+        self._guests = guests.Guests(self._rig, self._counters, trial, canary, ratio)
+
+    def watch_guests(self, seconds: float) -> None:
+        self._guests.watch(seconds)
+
+    def dismiss(self) -> Visit:
+        return self._guests.leave()
 
     def shortest_time_s(self, trial: Trial) -> float:
         """How long the jobs take when only the host limits them, judged from the first second."""

@@ -79,7 +79,7 @@ def program_bytes(job: Job, fabric: Fabric, ideal_s: float, rate_bps: float) -> 
 
 
 def early_frames(job: Job, fabric: Fabric) -> float:
-    """By how many of a NIC's frame times the transfers of one stage may end early, together."""
+    """By how many of a NIC's frame times the job may end early, if each transfer in turn does."""
     assert job.program
     credits = []
     for own in job.program.channels:
@@ -89,8 +89,7 @@ def early_frames(job: Job, fabric: Fabric) -> float:
             fabric.links[fabric.nvlink_of[ranks[0]]].rate_bps if local else fabric.nic_rate_bps
         )
         credits.append(FINE_BURST_FRAMES + fabric.nic_rate_bps / rate_bps)
-    steps = (step for step in job.program.steps if step.channel is not None)
-    return sum(credits[step.channel or 0] for step in steps) / job.program.stages
+    return job.program.longest_chain(credits)
 
 
 def shrunk_bytes(job: Job, factor: float) -> int:

@@ -12,6 +12,7 @@ from testbed.emulator.shaping import BURST_FRAMES, FINE_BURST_FRAMES
 from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Route
 from testbed.fabric.rules import Routing
+from testbed.fabric.walk import Packet
 from testbed.workload.schedule import Schedule
 
 
@@ -95,3 +96,16 @@ class Observation:
     datapath: str
     captures: list[bytes]
     """A pcap file for each of the trial's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visit:
+    """What other programs did on the fabric."""
+
+    samples: NDArray[np.float64]
+    """With times from the start."""
+    flows: list[tuple[Packet, int, Route]]
+    """The TCP connections that sent most between servers, each with its bytes."""
+    evidence: Evidence
+    flow_tables: str
+    datapath: str

@@ -80,6 +80,13 @@ class Writer:
             self._open(key, [direct.send(self._group(ranks))], 1)
         return self._send(key, PIPELINE, to, size, after, 1)
 
+    def flow(self, src: int, dst: int, size: float, wait_s: float, after: Iterable[int]) -> None:
+        """From one rank to another."""
+        if (key := ("flow", src, dst)) not in self._channels:
+            self._open(key, [direct.send(self._group((src, dst)))], 0)
+        self._send(key, "flow", 0, size, after, 1)
+        self._steps[-1] = self._steps[-1]._replace(wait=wait_s)
+
     def job(self, name: str, tokens: int) -> Job:
         """Its size is what a GPU sends on average. Steps are restated in terms of that."""
         ranks, fabric = self._everyone.ranks, self._everyone.fabric

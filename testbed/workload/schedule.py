@@ -123,6 +123,14 @@ class Program:
     """Each is the numbers of some single-phase collectives that always run together."""
     tokens: int
 
+    def longest_chain(self, weights: Sequence[float]) -> float:
+        """Of steps that wait for each other, each counted by the weight of its channel."""
+        lengths: list[float] = []
+        for step in self.steps:
+            own = 0 if step.channel is None else weights[step.channel]
+            lengths.append(own + max((lengths[earlier] for earlier in step.after), default=0))
+        return max(lengths)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
@@ -181,9 +189,7 @@ class Job:
     def depth(self) -> int:
         """Of its deepest pipeline, through all phases."""
         if self.program:
-            return (
-                sum(step.channel is not None for step in self.program.steps) // self.program.stages
-            )
+            return round(self.program.longest_chain([1] * len(self.program.channels)))
         return max(sum(max(p.depth for p in phase) for phase in c.phases) for c in self.collectives)
 
     def busbw_bps(self, time_s: float) -> float:

@@ -13,7 +13,7 @@ import yaml
 
 from testbed.emulator.commands import wait_until
 from testbed.emulator.sandbox import UNSHARE
-from tests.support import RAILBED, ROOT, family, on, processes, railbed, small
+from tests.support import PATIENCE, RAILBED, ROOT, family, on, processes, railbed, small
 
 pytestmark = pytest.mark.emulation
 
@@ -72,7 +72,7 @@ class Running:
                 return int(lines.split("nvlink:")[1].split()[8])
             return 0
 
-        wait_until(lambda: time.sleep(0.03) or sent() > 100_000, "data to move")
+        wait_until(lambda: time.sleep(0.03) or sent() > 100_000, "data to move", 60 * PATIENCE)
 
     def inside(self, name, *command, stdin=None):
         enter = ["nsenter", f"--net=/proc/{self.pid('railbed emulator')}/root/run/netns/{name}"]
@@ -83,7 +83,7 @@ class Running:
         return json.loads((self.folder / "result.json").read_text())
 
     def end(self):
-        self.stdout, self.stderr = self.process.communicate(timeout=90)
+        self.stdout, self.stderr = self.process.communicate(timeout=90 * PATIENCE)
         assert "Traceback" not in self.stderr, self.stderr
         return self.process.returncode
 

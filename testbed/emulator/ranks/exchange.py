@@ -19,6 +19,7 @@ from testbed.errors import JobError, StuckError
 from testbed.words import listed
 
 HEARTBEAT_S = 0.005  # the loop wakes at least this often, so a long gap means it was held up
+IDLE_S = 1e-4  # a poll that takes this long had to wait
 SAMPLE_SHARE = 0.1  # at first, all the time goes into filling buffers
 
 
@@ -70,7 +71,7 @@ class Exchange:
         stop in any case.
         """
         enough = SAMPLE_SHARE * sum(len(c.unreceived) for c in self._connections)
-        start = woke = self._active_at = time.monotonic()
+        start = woke = caught_up = self._active_at = time.monotonic()
         asleep, gaps = 0.0, []
         for timer in [begin for begin, _ in self._steps if not begin.waits_for]:
             self._start(timer)
@@ -86,8 +87,12 @@ class Exchange:
                 )
                 now = time.monotonic()
                 asleep += min(now - before, HEARTBEAT_S)
-                if now - woke > 2 * HEARTBEAT_S:
-                    gaps.append(now - woke)
+                # A program's bursts are too short for the busy share to show that the loop, and not
+                # the links, set their pace. So there a gap lasts until the loop has caught up.
+                if not self._steps or not events or now - before > IDLE_S:
+                    if now - caught_up > 2 * HEARTBEAT_S:
+                        gaps.append(now - caught_up)
+                    caught_up = now
                 woke = now
                 for fd, _ in events:
                     self._serve(fd)

@@ -1,0 +1,65 @@
+"""A text file as numbered rows of words, and errors that name their place in it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from testbed.errors import InputError
+
+MOST_BYTES = 2**25
+
+
+class Row(NamedTuple):
+    file: Path
+    number: int
+    words: list[str]
+
+    def problem(self, cause: str) -> InputError:
+        return InputError(f"{self.file}:{self.number}: {cause}.")
+
+    def whole(self, word: str, what: str, least: int = 0) -> int:
+        """Generators write some whole numbers as floats."""
+        try:
+            value = Decimal(word)
+            if least <= value < 2**63 and value == int(value):
+                return int(value)
+        except InvalidOperation:
+            pass
+        raise self.problem(f"{what} must be a whole number from {least} up, not {word[:40]!r}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise self.problem(str(error)) from None
+
+
+@dataclass
+class Imported:
+    """A scenario's keys, and what was supplied, dropped or changed on the way."""
+
+    keys: dict[str, Any]
+    notes: list[str] = field(default_factory=list)
+
+
+def read_text(file: Path) -> str:
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as stream:
+            text = stream.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}.") from None
+    if len(text) > MOST_BYTES:
+        raise InputError(f"{file}: larger than {MOST_BYTES >> 20} MiB, the limit for an import.")
+    if "\0" in text:
+        raise InputError(f"{file}: not plain text; save it as UTF-8.")
+    return text
+
+
+def rows_of(file: Path, text: str) -> list[Row]:
+    """Blank lines are left out."""
+    rows = (Row(file, number, line.split()) for number, line in enumerate(text.split("\n"), 1))
+    return [row for row in rows if row.words]

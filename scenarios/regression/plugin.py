@@ -1,0 +1,120 @@
+"""The pytest plugin. docs/testing.md describes it."""
+
+import re
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import scenarios
+from scenarios.output.findings import findings
+from scenarios.regression.baseline import parse_tolerance
+from scenarios.spec.document import MOST_BYTES
+from scenarios.stored import RESULT
+from testbed.errors import HostError, RailbedError
+
+if TYPE_CHECKING:
+    from scenarios.hands_on.lent import LiveFabric
+
+INVALID = ("railbed", "invalid")
+"""The property of a test that this host could not measure."""
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("railbed").addoption
+    add(
+        "--railbed-engine",
+        choices=["emulator", "model"],
+        default="emulator",
+        help="What runs scenario files.",
+    )
+    add("--railbed-out", metavar="DIR", help="Keep each scenario's result in DIR/NAME.")
+    add(
+        "--baseline",
+        "--railbed-baseline",
+        dest="railbed_baseline",
+        metavar="RESULT",
+        help="A result, or an earlier --railbed-out, to be no slower than.",
+    )
+    add("--railbed-tolerance", default="5%", metavar="SHARE", help="Of that comparison.")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """By a glance at the text, so that a broken scenario fails instead of being passed over."""
+    if file_path.suffix.lower() not in (".yaml", ".yml"):
+        return None
+    with file_path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(MOST_BYTES)
+    if all(
+        re.search(rf"""^["']?{key}["']? *:""", text, re.I | re.M) for key in ("fabric", "expect")
+    ):
+        return ScenarioFile.from_parent(parent, path=file_path)
+    return None
+
+
+class ScenarioFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        yield ScenarioItem.from_parent(self, name=self.path.stem)
+
+
+class ScenarioItem(pytest.Item):
+    def runtest(self) -> None:
+        options = self.config.option
+        engine = scenarios.predict if options.railbed_engine == "model" else scenarios.run
+        baseline = options.railbed_baseline and Path(options.railbed_baseline)
+        if baseline and baseline.is_dir() and not (baseline / RESULT).exists():
+            baseline = baseline / self.name if (baseline / self.name).exists() else None
+            if not baseline:
+                self.warn(pytest.PytestWarning(f"{self.name} has no baseline yet."))
+        try:
+            result = engine(
+                self.path,
+                out=options.railbed_out and Path(options.railbed_out, self.name),
+                force=True,
+                baseline=baseline,
+                tolerance=parse_tolerance(options.railbed_tolerance),
+            )
+            status = result.exit_status
+            lines = [f"{c.expectation}: {c.found}" for c in result.expectations if not c.passed]
+            lines += ["Data arrived wrong."] * any(run.wrong for run in result.runs) + findings(
+                result
+            )
+        except RailbedError as error:
+            status, lines = error.exit_status, [str(error)]
+        if status == HostError.exit_status:
+            self.user_properties.append(INVALID)
+            lines.insert(0, "No valid measurement, which says nothing about the scenario.")
+        if status:
+            pytest.fail("\n".join(lines), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"scenario {self.name}"
+
+
+def pytest_report_teststatus(report: pytest.TestReport) -> tuple[str, str, str] | None:
+    invalid = report.failed and INVALID in map(tuple, getattr(report, "user_properties", ()))
+    return ("invalid", "I", "INVALID") if invalid else None
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    for report in terminalreporter.stats.get("invalid", ()):
+        terminalreporter.write_sep("_", f"INVALID {report.nodeid}", yellow=True)
+        terminalreporter.write_line(report.longreprtext)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_sessionfinish(session: pytest.Session) -> Generator[None, None, None]:
+    """As with the command, exit status 3 is the host's fault and 1 the scenario's."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and 0 < session.testsfailed == len(reporter.stats.get("invalid", ())):
+        session.exitstatus = HostError.exit_status
+    return (yield)
+
+
+@pytest.fixture
+def live_fabric() -> Iterator[Callable[..., "LiveFabric"]]:
+    """Call it as `scenarios.bring_up`. The fabric goes when the test ends."""
+    with ExitStack() as stack:
+        yield lambda *args, **kwargs: stack.enter_context(scenarios.bring_up(*args, **kwargs))
