@@ -83,7 +83,12 @@ def exact_rate(bps: float) -> str:
 
 def exact_size(size_bytes: int) -> str:
     """A spelling that parses back to the same size."""
-    texts = (format_size(size_bytes, 4).replace(" ", ""), f"{size_bytes}B")
+    decimal = _with_unit(size_bytes, 1000, ("B", "kB", "MB", "GB", "TB"), 4)
+    texts = (
+        format_size(size_bytes, 4).replace(" ", ""),
+        decimal.replace(" ", ""),
+        f"{size_bytes}B",
+    )
     return next(text for text in texts if parse_size(text) == size_bytes)
 
 

@@ -8,15 +8,19 @@ import yaml
 
 from controllers.policies import POLICIES
 from scenarios import Result, Scenario, predict
-from scenarios.result import Run
+from scenarios.cli import app
+from scenarios.result import Cost, Run
 from scenarios.spec.expectations import METRICS
 from scenarios.spec.fabric import FabricSection
 from scenarios.spec.failures import Failure
 from scenarios.spec.loader import library
+from scenarios.spec.prices import Prices
 from scenarios.spec.scenario import EmulationSection
+from scenarios.spec.training import ModelSection, TrainingKeys
 from scenarios.spec.workload import WorkloadSection
 from testbed.emulator.fidelity import Evidence
 from testbed.workload.collectives import COLLECTIVES
+from testbed.workload.transformer import MODELS
 from tests.support import ROOT, railbed
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,10 +49,10 @@ def test_commands_do_what_the_page_says(block, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     for sudo, line in re.findall("^(sudo )?railbed (.*)", block, re.M):
         verb, *words = shlex.split(line, comments=True)
-        if sudo and verb == "run":
+        if verb == "run" and not {"--ssh", "--cluster"} & {*words}:
             verb, words = "predict", [word for word in words if word != "--live"]
-        elif sudo:
-            words.append("--help")
+        elif sudo or verb == "run":  # tests of their own run these; here the options must exist
+            words.insert(words.index("--") if "--" in words else len(words), "--help")
         done = railbed(verb, *words, cwd=tmp_path)
         assert done.returncode == ("# exits with 1" in line), done.stderr
 
@@ -64,7 +68,23 @@ def test_the_python_example_runs(capsys):
     [
         ("scenarios.md", set(Scenario.model_fields) - {"emulation"}),
         ("scenarios.md", [f"fabric.{key}" for key in FabricSection.model_fields]),
-        ("scenarios.md", [f"workload.{key}" for key in WorkloadSection.model_fields]),
+        (
+            "scenarios.md",
+            [
+                f"workload.{k}"
+                for k in WorkloadSection.model_fields.keys() - TrainingKeys.model_fields
+            ],
+        ),
+        ("training.md", [*TrainingKeys.model_fields, *ModelSection.model_fields, *MODELS]),
+        ("cost.md", [*Prices.model_fields, *Cost.model_fields]),
+        (
+            "commands.md",
+            [
+                f"railbed {c.name or c.callback.__name__}"
+                for c in app.registered_commands
+                if not c.hidden
+            ],
+        ),
         ("scenarios.md", [f"emulation.{key}" for key in EmulationSection.model_fields]),
         ("scenarios.md", [*METRICS, *library(), *COLLECTIVES, *Failure.model_fields]),
         ("routing.md", POLICIES),
@@ -74,7 +94,7 @@ def test_the_python_example_runs(capsys):
 )
 def test_every_name_is_documented(page, names):
     text = (ROOT / "docs" / page).read_text()
-    assert [name for name in names if f"`{name}`" not in text] == []
+    assert [name for name in names if not re.search(f"`{name}[` ]", text)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

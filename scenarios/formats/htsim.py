@@ -142,6 +142,7 @@ class _Matrix:
     flows: list[str] = field(default_factory=list)
     fires: dict[int, int] = field(default_factory=dict)
     triggers: dict[frozenset[int], int] = field(default_factory=dict)
+    narrowed: dict[frozenset[int], frozenset[int]] = field(default_factory=dict)
 
     def add(self, collective: Collective, size_bytes: int) -> None:
         start: frozenset[int] = frozenset()
@@ -165,9 +166,10 @@ class _Matrix:
             raise InputError(
                 f"An export to htsim holds up to {MOST_WRITTEN:,} flows, each under 2 GiB."
             )
-        if needs not in self.triggers:
-            # A flow fires one trigger only. One that has its own already lies further back.
-            needs = frozenset(i for i in needs if i not in self.fires) or needs
+        # A flow fires one trigger only. One that has its own already lies further back.
+        needs = self.narrowed.setdefault(
+            needs, frozenset(i for i in needs if i not in self.fires) or needs
+        )
         when = "start 0"
         if needs:
             trigger = self.triggers.setdefault(needs, len(self.triggers) + 1)

@@ -74,7 +74,7 @@ def _handicap(run: Run) -> str:
 def _busiest_link(run: Run, seed: str) -> str:
     own = {end for flow in run.flows if flow.tenant == MAIN for end in (flow.src, flow.dst)}
     if not own:
-        return "no TCP flow of the job left a server."
+        return "no flow of the job went between servers, so the fabric was not used."
     edges = [link for link in run.links if link.kind != "uplink" and {link.src, link.dst} & own]
     edge = max(edges, key=lambda link: link.work_s)
     limit = "NVLink" if edge.kind == "nvlink" else "the NICs"

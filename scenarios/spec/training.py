@@ -97,8 +97,8 @@ class TrainingKeys(Section):
     overhead: Annotated[
         float,
         BeforeValidator(_overhead, json_schema_input_type=str | int),
-        PlainSerializer(lambda s: f"{s!r}s", when_used="json"),
-    ] = 0
+        PlainSerializer(lambda s: f"{float(s)!r}s", when_used="json"),
+    ] = 0.0
     checkpoint: Annotated[
         float, BeforeValidator(_checkpoint, json_schema_input_type=bool | str | float)
     ] = 0

@@ -13,7 +13,7 @@ WINDOW_FRAMES = 14
 # handshake fixes a window scale of 1, which cannot express more.
 WINDOW_BYTES = WINDOW_FRAMES * wire.FRAME_PAYLOAD_BYTES
 BUFFER_BYTES = 2**22
-USUAL_TIMEOUT_S = 4
+USUAL_TIMEOUT_S = 2
 LONGEST_TIMEOUT_S = 100  # the kernel allows no more than 120
 
 SYSCTLS = {

@@ -21,7 +21,7 @@ from testbed.errors import JobError
 from testbed.fabric.failures import Epoch
 from testbed.fabric.walk import Choices
 
-PATIENCE_S = 4  # on top of what TCP may need, before ranks that get no data are called stuck
+PATIENCE_S = 3  # on top of what TCP may need, before ranks that get no data are called stuck
 SAMPLE_FRAMES = 4
 SHORTEST_SAMPLE_S, LONGEST_SAMPLE_S = 0.025, 0.2
 SAMPLING_SHARE = 0.1  # of a core, at most: a large fabric is read less often

@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 
+import jsonschema
 import pytest
+import yaml
 
 from scenarios import HostError, load, run
 from scenarios.spec.loader import library
@@ -109,3 +111,43 @@ def test_doctor_prints_the_fix():
 def test_too_much_to_emulate_is_refused_up_front(override, message):
     with pytest.raises(HostError, match=f"{message}.*railbed predict"):
         run(load(overrides=[override]))
+
+
+ELSEWHERE = """
+import os, runpy, socket, sys
+import numpy, rich.console, scipy.sparse, typer  # they pick their own ways by the real platform
+sys.platform = "darwin"
+for name in ("mininet", "os_ken", "scapy", "testbed.emulator.sandbox"):
+    sys.modules[name] = None
+runpy.run_module("scenarios", run_name="__main__")
+"""
+
+
+def test_all_but_emulation_works_without_linux(tmp_path):
+    def elsewhere(*words):
+        command = [sys.executable, "-c", ELSEWHERE, *words]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=100)
+
+    for line in ("predict training --out x", "report x", "cost railx", "validate pxn"):
+        assert elsewhere(*line.split()).returncode == 0
+    assert "--ssh" in elsewhere("run").stderr
+    assert "expected [USER@]HOST" in elsewhere("run", "--ssh", "me@", "--json").stderr
+
+
+def test_the_shell_completes_the_librarys_names():
+    env = {
+        "_RAILBED_COMPLETE": "complete_bash",
+        "COMP_WORDS": "railbed run railx",
+        "COMP_CWORD": "2",
+    }
+    assert railbed(env=os.environ | env).stdout.split() == ["railx", "railx-failure"]
+
+
+def test_the_published_schema_is_current_and_takes_the_library_but_no_slip():
+    text = (ROOT / "docs/scenario.schema.json").read_text()
+    assert railbed("schema").stdout == text, "run: railbed schema > docs/scenario.schema.json"
+    validator = jsonschema.Draft202012Validator(json.loads(text))
+    for path in [*library().values(), *ROOT.glob("examples/**/*.yaml")]:
+        validator.validate(yaml.safe_load(path.read_text()))
+    for slip in ({"spine": 2}, {"kind": "fat"}, {"spines": "many"}):
+        assert not validator.is_valid({"fabric": slip, "workload": {}})

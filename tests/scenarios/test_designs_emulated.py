@@ -3,7 +3,8 @@
 import pytest
 import yaml
 
-from scenarios import load, run
+from scenarios import load, predict, run
+from testbed.emulator import scale
 from tests.support import ALGORITHMS, ROOT, on, railbed, small
 
 pytestmark = pytest.mark.emulation
@@ -99,3 +100,34 @@ def test_flowlets_take_the_emptiest_uplinks_and_move_after_a_failure():
     assert sound.datapath == "nftables" and sound.imbalance < 1.05
     assert len({tuple(flow.paths[0][1:3]) for flow in sound.flows}) == 8
     assert not any("spine1" in path for flow in cut.flows for path in flow.paths)
+
+
+def test_a_training_iteration_sends_each_axis_its_bytes_and_writes_its_checkpoint(monkeypatch):
+    monkeypatch.setattr(scale, "PROGRAM_S", 0)
+    fabric = {"servers": 4, "gpus_per_server": 2, "storage_nodes": 2, "storage_rail": True}
+    case = {
+        "fabric": fabric,
+        "workload": {"kind": "training", "pipeline": 2, "batch": 4, "checkpoint": "10%"},
+    }
+    (real,), (model,) = measured("nftables", case).values(), predict(case).runs
+    factor = real.requested_size_bytes / real.size_bytes
+    for name, axis in model.training.axes.items():
+        assert real.training.axes[name].bytes * factor == pytest.approx(axis.bytes, rel=0.01)
+    assert real.training.bubble == pytest.approx(model.training.bubble, rel=0.2)
+    assert carried(real)["s0io", "storage"] > 0 < real.training.checkpoint_s
+
+
+def test_railx_is_reshaped_and_then_resumes_without_a_node(datapath, monkeypatch, tmp_path):
+    monkeypatch.setattr(scale, "FRAMES_FOR_STALL", 0)
+    case = {
+        "fabric": {"kind": "railx", "mesh": 1, "ports": 2, "nodes": 3},
+        "routing": "rail",
+        "workload": {"kind": "permutation"},
+        "reconfigure": [{"shape": "hyperx", "at": "100%"}],
+        "failures": [{"node": 4, "at": "350%"}],
+    }
+    (resumed,) = run(on(datapath, case), out=tmp_path).runs
+    assert (resumed.restart.ranks_before, resumed.ranks, resumed.wrong) == (9, 6, 0)
+    assert 0 < resumed.restart.failures[0].repair_s < 5
+    assert all("ox" in path[2] or "oy" in path[2] for f in resumed.flows for path in f.paths)
+    assert not any(link.bytes for link in resumed.links if "chip4_0" in (link.src, link.dst))

@@ -128,7 +128,12 @@ def test_uplinks_and_nvlink_are_shaped_and_one_rate_serves_every_fabric():
 
 
 def test_a_rate_that_no_host_can_carry_is_flagged_and_never_shown_as_a_result(datapath, tmp_path):
-    keys = sets("emulation.link_rate=10Gbps", "repeats=1", f"emulation.datapath={datapath}")
+    keys = sets(
+        "emulation.link_rate=10Gbps",
+        "repeats=1",
+        f"emulation.datapath={datapath}",
+        "fabric.gpus_per_server=1",
+    )
     done = railbed("run", *keys, "--out", tmp_path)
     assert done.returncode == 3
     assert "invalid" in done.stdout and "wins" not in done.stdout and "Mbps" not in done.stdout

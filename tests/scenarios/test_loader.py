@@ -78,7 +78,7 @@ def test_files_as_people_save_them(read, text):
         ),
         ("routing: ecmp", "expect:\n- {metric: time, at_most: 1}", r"at_most: .*needs a unit"),
         ("routing: ecmp", "expect:\n- {metric: time}", r"needs at_least, at_most or both"),
-        (CLEAN, "", r"expected a scenario"),
+        (CLEAN, "", r"expected keys with values"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(read, old, new, message):

@@ -22,6 +22,8 @@ def test_the_public_names():
         "RailbedError",
         "Result",
         "Scenario",
+        "bring_up",
+        "cost",
         "load",
         "predict",
         "run",

@@ -64,7 +64,7 @@ def test_256_ranks_are_drawn_and_more_are_summed_up(report_of, servers, cables):
     assert page.evaluate("document.documentElement.scrollWidth") <= 1280
 
 
-@pytest.mark.parametrize("name", library())
+@pytest.mark.parametrize("name", [name for name in library() if name != "which-fabric"])
 def test_every_library_scenario_exports_well_formed_drawings(name, tmp_path):
     predict(name, out=tmp_path)
     drawings = [

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scenarios import load as load_scenario
+from scenarios.plan import first_plans
 from testbed.emulator.ranks.connections import Connection, load
 from testbed.emulator.ranks.exchange import Exchange
 from testbed.emulator.ranks.tensors import Tensors
@@ -32,6 +34,12 @@ class Sound(socket.socket):
     pass
 
 
+class Seen(Tensors):
+    def take(self, collective, size_bytes):
+        self.of = super().take(collective, size_bytes)
+        return self.of
+
+
 @contextmanager
 def loaded(job, sender=lambda flow: Sound, credited=False):
     with ExitStack() as sockets:
@@ -41,7 +49,7 @@ def loaded(job, sender=lambda flow: Sound, credited=False):
             near = sender(flow)(fileno=near.detach())
             ends = map(sockets.enter_context, (near, far))
             connections.append(Connection(number, flow, *ends, needs_credit=credited))
-        tensors = Tensors()
+        tensors = Seen()
         tensors.reset(job)
         steps = load(job, connections, tensors, 1e12)
         yield Exchange(connections, steps), tensors, connections
@@ -115,3 +123,45 @@ def test_a_broken_connection_is_named():
         connections[0].sender.shutdown(socket.SHUT_WR)
         with pytest.raises(JobError, match="from s0g0 to s1g0 broke"):
             exchange.run(patience_s=5)
+
+
+def planned(keys, size_bytes):
+    (plan,) = first_plans(load_scenario(keys))
+    size_bytes = size_bytes or 12 * plan.job.blocks
+    return plan.scaled(1e12, {job.name: size_bytes for job in plan.schedule.jobs}).schedule
+
+
+@pytest.mark.parametrize(
+    ("fabric_keys", "servers"),
+    [
+        ({"mesh": 1, "ports": 4, "nodes": 5, "shape": "hyperx"}, [0, 1, 3, 10, 11, 13]),
+        ({"mesh": 2, "ports": 1, "nodes": 3, "shape": "dragonfly"}, "packed"),
+        ({"mesh": 3, "ports": 1, "nodes": 2}, [0, 1]),
+        ({"mesh": 2, "ports": 1, "nodes": 2}, [0, 1, 2]),
+    ],
+)
+def test_railxs_all_reduce_sums_right(fabric_keys, servers):
+    workload = {"algorithm": "hierarchical", "placement": servers}
+    job = planned({"fabric": {"kind": "railx", **fabric_keys}, "workload": workload}, 0)
+    with loaded(job) as (exchange, tensors, _):
+        assert exchange.run(patience_s=5).finished and tensors.wrong() == {}
+
+
+def test_each_collective_of_a_training_iteration_is_checked_and_the_steps_keep_their_order():
+    workload = {
+        "kind": "training",
+        "model": "mixtral-8x7b",
+        "tensor": 2,
+        "pipeline": 2,
+        "expert": 2,
+    }
+    fabric_keys = {"servers": 8, "gpus_per_server": 2, "storage_nodes": 2, "storage_rail": True}
+    job = planned(
+        {"fabric": fabric_keys, "workload": workload | {"overlap": True, "checkpoint": True}}, 10**5
+    )
+    with loaded(job) as (exchange, tensors, _):
+        assert len(tensors.wrong()) == 16 + 2
+        times_s = exchange.run(patience_s=5).step_times_s
+        assert tensors.wrong() == {}
+    for step, (start, _) in zip(job.jobs[0].program.steps, times_s, strict=True):
+        assert all(times_s[earlier, 1] <= start for earlier in step.after)
