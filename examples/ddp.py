@@ -17,7 +17,7 @@ def main() -> None:
     model = DistributedDataParallel(
         nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, 1))
     )
-    optimiser = torch.optim.SGD(model.parameters(), lr=0.05)
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
     torch.manual_seed(1 + dist.get_rank())
     for step in range(STEPS):
         start, inputs = time.monotonic(), torch.randn(64, 256)

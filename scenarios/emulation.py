@@ -79,9 +79,7 @@ def _fabric_up(fabric: Fabric, choice: Choice, journal: Journal, number: int) ->
     with Emulator(fabric, choice.datapath, Controller) as emulator:
         why = f", because {choice.reason}" if choice.reason else ""
         journal.announce(f"The datapath is {emulator.environment['datapath']}{why}")
-        before = str(journal.result.environment.get("datapath", "")).split(", ")
-        used = dict.fromkeys(filter(None, [*before, emulator.environment["datapath"]]))
-        journal.describe(emulator.environment | {"datapath": ", ".join(used)})
+        journal.describe(emulator.environment)
 
         def save_logs() -> None:
             for name, text in emulator.logs().items():

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from hashlib import sha256
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
@@ -17,7 +18,7 @@ from scenarios.pricing import cost
 from scenarios.regression.baseline import Baseline
 from scenarios.result import Result, Run
 from scenarios.spec.document import difference
-from scenarios.spec.scenario import Scenario
+from scenarios.spec.scenario import Scenario, policy_files
 from scenarios.stored import RESULT, read_result
 from testbed.errors import InputError
 
@@ -61,6 +62,11 @@ class Journal:
                 "system": f"{platform.system()} {platform.release()}",
                 "cpus": os.cpu_count() or 1,
             },
+            policies={
+                holder[key]: sha256(Path(holder[key]).read_bytes()).hexdigest()
+                for _, holder, key in policy_files(keys)
+                if Path(holder[key]).is_file()
+            },
             costs=cost(scenario),
             arguments=list(scenario._arguments),
             warnings=advice.warnings(scenario),
@@ -97,6 +103,11 @@ class Journal:
         if (earlier.engine, earlier.scenario) != (self.result.engine, self.result.scenario):
             raise InputError(
                 f"{folder} holds a result of another scenario or engine, which cannot be resumed. "
+                "Choose another folder, or add --force."
+            )
+        if earlier.policies != self.result.policies:
+            raise InputError(
+                f"A policy file has changed since the runs in {folder}, so they cannot be resumed. "
                 "Choose another folder, or add --force."
             )
         if earlier.complete and not asked:
@@ -143,7 +154,11 @@ class Journal:
             self.update(warnings=[*self.result.warnings, message])
 
     def describe(self, environment: Mapping[str, str | int]) -> None:
-        self.update(environment={**self.result.environment, **environment})
+        both = {**self.result.environment, **environment}
+        if "datapath" in self.result.environment:  # variants and workers may differ in it
+            named = f"{self.result.environment['datapath']}, {both['datapath']}".split(", ")
+            both["datapath"] = ", ".join(dict.fromkeys(named))
+        self.update(environment=both)
 
     def add(self, run: Run, changes: int = 0) -> None:
         """`changes` is how often the links were meant to change during the run."""

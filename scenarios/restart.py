@@ -7,6 +7,7 @@ from dataclasses import replace
 from scenarios.forecast import Forecast
 from scenarios.plan import Plan
 from scenarios.result import Impact, Restart
+from scenarios.spec.document import dotted
 from scenarios.spec.fields import KeyProblem
 from testbed.errors import JobError
 from testbed.fabric.railx import dead_nodes
@@ -52,7 +53,8 @@ def survivors(forecast: Forecast) -> Forecast:
     try:
         smaller = Plan.of(plan.name, variant, plan.seed, plan.job.size_bytes)
     except KeyProblem as problem:
-        message = f"{fatal.change}, and the job cannot resume on {len(kept)} nodes: {problem}."
+        why = f"{dotted(problem.path)}: {problem}"
+        message = f"{fatal.change}, and the job cannot resume on {len(kept)} nodes ({why})."
         raise JobError(f"{plan.label}: {message}") from None
     epochs = [replace(e, start_s=e.start_s - fatal.start_s) for e in forecast.epochs[number:]]
     return Forecast(smaller, engine.ideal_s(smaller.fabric, smaller.schedule), epochs, math.inf)

@@ -289,6 +289,8 @@ class Result(Record):
     """Of `railbed exec`: the program that ran in place of the workload."""
     variants: dict[str, dict[str, Any]] = {}
     """In a sweep, how each variant's keys differ from `scenario`."""
+    policies: dict[str, str] = {}
+    """The SHA-256 of each policy file that the scenario names."""
     costs: Costs | None = None
     complete: bool = False
     error: str | None = None

@@ -37,7 +37,7 @@ def predict(
     resume: bool = False,
     cluster: str | None = None,
     baseline: Place = None,
-    tolerance: float = TOLERANCE,
+    tolerance: float | str = TOLERANCE,
 ) -> Result:
     """Run the flow-level model at the scenario's own rates and size.
 
@@ -62,7 +62,7 @@ def run(
     resume: bool = False,
     cluster: str | None = None,
     baseline: Place = None,
-    tolerance: float = TOLERANCE,
+    tolerance: float | str = TOLERANCE,
     pcap: Sequence[str] = (),
     ssh: str | None = None,
 ) -> Result:
@@ -135,7 +135,7 @@ def _journal(
     out: Place,
     progress: Progress | None,
     baseline: Place,
-    tolerance: float,
+    tolerance: float | str,
 ) -> Journal:
     earlier = Baseline.read(baseline, tolerance, scenario, engine) if baseline else None
     return Journal(scenario, engine, None if out is None else Path(out), progress, earlier)

@@ -96,9 +96,11 @@ def export(
     from scenarios.formats import convert
 
     to = _chosen("--to", to, convert.WRITERS)
-    _deliver(
-        convert.exported(loader.load(scenario, overrides or ()), to, variant), out, force=force
-    )
+    loaded = loader.load(scenario, overrides or ())
+    _deliver(convert.exported(loaded, to, variant), out, force=force)
+    if not variant and loaded.variant_names[1:]:
+        note = f"Note: This is {loaded.variant_names[0]}. --variant picks another."
+        terminal.console(stderr=True).print(note, style="yellow")
 
 
 def schema() -> None:

@@ -26,7 +26,6 @@ from scenarios.cli.options import (
 from scenarios.folder import fresh_folder
 from scenarios.journal import REPORT
 from scenarios.output import terminal
-from scenarios.regression.baseline import parse_tolerance
 from scenarios.result import Result
 from scenarios.spec import loader
 from scenarios.spec.scenario import Scenario
@@ -85,9 +84,7 @@ def run(
         "ssh": ssh,
         "baseline": baseline,
     }
-    engine: Callable[..., Result] = partial(
-        runner.run, **others, tolerance=parse_tolerance(tolerance)
-    )
+    engine: Callable[..., Result] = partial(runner.run, **others, tolerance=tolerance)
     if live and (clash := next((name for name, value in others.items() if value), None)):
         raise InputError(f"--live does not go with --{clash}.")
     if resume and not out:
@@ -116,7 +113,7 @@ def predict(
         resume=resume,
         cluster=cluster,
         baseline=baseline,
-        tolerance=parse_tolerance(tolerance),
+        tolerance=tolerance,
     )
     _conduct(engine, loader.load(scenario, overrides or ()), out, force, as_json)
 

@@ -71,7 +71,9 @@ def execute(
                 )
                 started.append(
                     Rank(
-                        [*before, *command], variables, partial(_show, output, f"[{number} {gpu}]")
+                        [*before, *command],
+                        variables | ({} if image else launching.identity()),
+                        partial(_show, output, f"[{number} {gpu}]"),
                     )
                 )
                 ranks.callback(started[-1].close)
@@ -100,7 +102,7 @@ def _alone(plan: Plan) -> Scenario:
     keys["workload"]["sizes"] = []
     if POLICIES.get(plan.variant.routing) is POLICIES["spray"]:
         if keys["emulation"]["datapath"] not in ("auto", NFTABLES):
-            raise InputError(f"Only the {NFTABLES} datapath can spray a program's own connections.")
+            raise InputError(launching.CANNOT_SPRAY)
         keys["emulation"]["datapath"] = NFTABLES
     return Scenario.model_validate(keys | {"compare": {plan.name[:60].strip(): {}}})
 

@@ -1,6 +1,8 @@
 """Start a command once for each rank, inside that rank's namespaces, and label what it prints."""
 
 import os
+import pwd
+import resource
 import shutil
 import signal
 import subprocess
@@ -16,6 +18,9 @@ from testbed.errors import HostError, InputError
 from testbed.fabric.graph import Fabric
 
 MASTER_PORT = 29500
+CANNOT_SPRAY = (
+    "Only nftables can spray a program's own connections. Set emulation.datapath to that."
+)
 INTERFACE_VARIABLES = (
     "GLOO_SOCKET_IFNAME",
     "NCCL_SOCKET_IFNAME",
@@ -42,6 +47,14 @@ def environment(fabric: Fabric, ranks: Sequence[str], rank: int) -> dict[str, st
     return {name: str(value) for name, value in values.items()} | dict.fromkeys(
         INTERFACE_VARIABLES, "nic"
     )
+
+
+def identity() -> dict[str, str]:
+    """What sudo changed in the environment of the user that a program runs as."""
+    with suppress(KeyError):
+        user = pwd.getpwuid(int(os.environ["SUDO_UID"]))
+        return {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name}
+    return {}
 
 
 def check(command: Sequence[str], image: str | None) -> None:
@@ -76,6 +89,8 @@ def contained(emulator: Emulator, gpu: str, image: str, variables: dict[str, str
     """podman itself stays outside: the sandbox's empty /run would look to it like a reboot."""
     own = emulator.namespaces(gpu)
     # crun refuses some cgroup layouts, and podman's default limits may exceed the host's.
+    kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
+    limits = ["--ulimit={}={}:{}".format(name, *resource.getrlimit(k)) for name, k in kinds.items()]
     runtime = ["--runtime", "runc"] if shutil.which("runc") else []
     return [
         *(
@@ -84,7 +99,7 @@ def contained(emulator: Emulator, gpu: str, image: str, variables: dict[str, str
             "run",
             "--rm",
             "--pull=never",
-            "--ulimit=host",
+            *limits,
             "--cgroups=no-conmon",
         ),
         *(f"--network=ns:{own['net']}", f"--pid=ns:{own['pid']}", f"--hostname={gpu}"),

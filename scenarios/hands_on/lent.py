@@ -14,7 +14,17 @@ from scenarios.result import Run
 from scenarios.spec.scenario import Scenario
 from testbed.emulator import wire
 from testbed.emulator.counters import SENT
+from testbed.emulator.datapath import NFTABLES
 from testbed.emulator.engine import Emulator
+from testbed.errors import InputError
+
+
+class _Group(subprocess.Popen[str]):
+    """nsenter passes no signal on to the program, so signals go to both."""
+
+    def send_signal(self, sig: int) -> None:
+        if self.poll() is None:
+            os.killpg(self.pid, sig)
 
 
 class LiveFabric:
@@ -31,25 +41,31 @@ class LiveFabric:
     def popen(self, gpu: str, command: Sequence[str]) -> "subprocess.Popen[str]":
         """Start a program there, with its output in pipes. It cannot outlive the fabric."""
         gpu = naming.gpu(self._fabric, gpu)
+        if self._setting.trial.tags > 1 and self._emulator.environment["datapath"] != NFTABLES:
+            raise InputError(launching.CANNOT_SPRAY)
         own = (
             launching.environment(self._fabric, self.ranks, self.ranks.index(gpu))
             if gpu in self.ranks
             else {}
         )
-        return subprocess.Popen(
+        return _Group(
             [*launching.entering(self._emulator, gpu), *command],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            env=os.environ | own,
+            env=os.environ | launching.identity() | own,
+            start_new_session=True,
         )
 
     def exec(
         self, gpu: str, command: Sequence[str], timeout_s: float = 60
     ) -> "subprocess.CompletedProcess[str]":
-        process = self.popen(gpu, command)
-        stdout, stderr = process.communicate(timeout=timeout_s)
+        with self.popen(gpu, command) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=timeout_s)
+            finally:
+                process.kill()
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
     def measure(self) -> Run:

@@ -29,9 +29,9 @@ def explain(runs: Sequence[Run]) -> str:
     if lost := run.restart:
         pause = f", {format_duration(lost.pause_s)} later," if lost.pause_s else ""
         again = (
-            f"at {format_duration(lost.at_s)} {lost.change}. The optical switches bypassed it, and"
+            f"at {format_duration(lost.at_s)} {lost.change}. The optical switches closed their rings, and"
             f"{pause} the job started again on {run.ranks} of its {lost.ranks_before} ranks. "
-            "The figures are of that second try."
+            "The figures, and any later times, are of that second try."
         )
         sentences = [*map(_impact, lost.failures), again, *sentences]
     if sentences:
@@ -41,7 +41,8 @@ def explain(runs: Sequence[Run]) -> str:
             _handicap(run) + (_busiest_circuit(run) if run.circuits else _busiest_link(run, seed))
         ]
     if run.training:
-        sentences += [training.explain(run), *_contention(run)]
+        handicap = "" if run.failures or run.restart else _handicap(run)
+        sentences += [handicap + training.explain(run), *([] if handicap else _contention(run))]
     first, *others = [*sentences, *_slowdowns(runs)]
     return " ".join([first, *(other[0].upper() + other[1:] for other in others)])
 

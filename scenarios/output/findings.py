@@ -34,13 +34,16 @@ def remarks(result: Result) -> list[str]:
 
 
 def rankings(variants: Mapping[str, tuple[Mapping[str, Any], list[Run]]]) -> list[str]:
-    """From each variant's keys and usable runs. Different collectives are ranked apart."""
+    """From each variant's keys and usable runs. Each collective or model is ranked apart."""
     predicted = {n for n, (_, runs) in variants.items() if runs[0].fidelity.verdict == "predicted"}
     mixed = len(predicted) < len(variants)
     contests: dict[str, dict[str, list[Run]]] = {}
     for name, (keys, runs) in variants.items():
         label = f"{name} (predicted)" if mixed and name in predicted else name
-        contests.setdefault(keys["workload"]["kind"], {})[label] = runs
+        kind, model = keys["workload"]["kind"], keys["workload"].get("model")
+        if any(run.restart for run in runs):  # what a restart loses is in no figure
+            continue
+        contests.setdefault(model if isinstance(model, str) else kind, {})[label] = runs
     lead = "" if mixed else "the model predicts that "
     return [
         sentence

@@ -53,6 +53,12 @@ def points(result: Result) -> list[Point]:
             "busbw_bps": [real.busbw_bps for _, real in good],
             "share_of_ideal": [run.ideal_s / run.time_s for run, _ in good],
         }
+        if trained := [(run.training, real) for run, real in good if run.training]:
+            values["tokens_per_s"] = [
+                own.tokens / real.time_s for own, real in trained if own.tokens
+            ]
+            values["utilisation"] = [own.utilisation for own, _ in trained]
+            values["bubble"] = [own.bubble for own, _ in trained]
         found.append(Point(name, runs, {k: Estimate.of(v) for k, v in values.items() if v}))
     return found
 
@@ -62,6 +68,7 @@ def tidy_rows(result: Result) -> list[dict[str, object]]:
     rows = []
     for point in points(result):
         row: dict[str, object] = {**point.keys, "basis": basis, "seeds": point.usable}
+        row["ranks"] = point.runs[0].ranks
         row["invalid"] = len(point.runs) - point.usable
         row["wrong"] = sum(run.wrong for run in point.runs)
         for name, (mean, margin) in point.figures.items():
@@ -71,13 +78,19 @@ def tidy_rows(result: Result) -> list[dict[str, object]]:
     return rows
 
 
-def cells(point: Point) -> dict[str, Cell]:
+def cells(point: Point, *, trains: bool) -> dict[str, Cell]:
     row = {key: Cell(value, tone="name") for key, value in point.keys.items()}
     spellings = {
         "time": ("time_s", format_duration),
         "busbw": ("busbw_bps", format_rate),
         "of ideal": ("share_of_ideal", "{:.0%}".format),
     }
+    if trains:
+        spellings = {
+            "time": spellings["time"],
+            "tokens/s": ("tokens_per_s", "{:,.0f}".format),
+            "GPU use": ("utilisation", "{:.0%}".format),
+        }
     for heading, (name, spell) in spellings.items():
         text = "-"
         if figure := point.figures.get(name):
@@ -85,11 +98,15 @@ def cells(point: Point) -> dict[str, Cell]:
                 "" if figure.margin is None else f" ± {spell(figure.margin)}"
             )
         row[heading] = Cell(text)
-    return row | {"seeds": Cell(str(point.usable))}
+    restarted = f"restarted on {point.runs[0].ranks} ranks" * bool(point.runs[0].restart)
+    return row | {"seeds": Cell(str(point.usable), restarted)}
 
 
 def headline_figure(swept: Sequence[Point]) -> tuple[str, str, Callable[[float], str]]:
     """Its name, what to call it, and how to spell it."""
+    valid = [point for point in swept if point.figures]
+    if valid and all("tokens_per_s" in point.figures for point in valid):
+        return "tokens_per_s", "throughput", "{:,.0f} tokens/s".format
     if swept[0].runs[0].training:
         return "time_s", "iteration time", format_duration
     return "busbw_bps", "bus bandwidth", format_rate

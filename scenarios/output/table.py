@@ -11,6 +11,7 @@ from scenarios.output.cell import Cell
 from scenarios.result import Projection, Result, Run, by_variant
 from scenarios.units import format_duration, format_rate, format_size
 
+MIXED = "These runs were not all on one datapath, and each datapath has its own hash."
 FIGURES = ("time", "busbw", "of ideal", "model", "imbalance")
 
 
@@ -69,11 +70,16 @@ def _of_command(run: Run, command: Sequence[str]) -> Summary:
 
 
 def _of_sweep(points: Sequence[sweep.Point], *, measured: bool) -> Summary:
+    trains = all(point.runs[0].training for point in points)
+    mixed = len({run.datapath for point in points for run in point.runs}) > 1
     how = "Measured on real packets, and projected" if measured else "Predicted by the model,"
     return Summary(
         caption=f"{how} {'to' if measured else 'at'} the scenario's own scale.",
-        rows=[sweep.cells(point) | (_checks(point.runs) if measured else {}) for point in points],
-        notes=[sweep.NOTE] if any(point.usable > 1 for point in points) else [],
+        rows=[
+            sweep.cells(point, trains=trains) | (_checks(point.runs) if measured else {})
+            for point in points
+        ],
+        notes=[sweep.NOTE] * any(point.usable > 1 for point in points) + [MIXED] * mixed,
     )
 
 

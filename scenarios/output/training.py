@@ -1,7 +1,7 @@
 """A training iteration in words and in a table."""
 
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, harmonic_mean
 
 from scenarios.output.cell import Cell
 from scenarios.result import Costs, Run, Training
@@ -11,7 +11,8 @@ from testbed.workload.program import AXES
 
 NOTE = (
     "GPU use is the share of the iteration spent computing. The bubble is idle time over compute "
-    "time. Under each axis: the share of the iteration that it is exposed for, and a GPU's bytes."
+    "time. Under each axis: the share of the iteration that it is exposed for, and a GPU's bytes. "
+    "Tokens and bytes are at the scenario's own scale."
 )
 
 
@@ -36,6 +37,9 @@ def rows(variants: dict[str, list[Run]]) -> list[dict[str, Cell]]:
         parts, factor = shares(runs), runs[0].requested_size_bytes / runs[0].size_bytes
         row = {
             "variant": Cell(name, tone="name"),
+            "tokens/s": Cell(
+                f"{harmonic_mean([r.speed for r in runs]):,.0f}" if firsts[name].tokens else "-"
+            ),
             "GPU use": Cell(f"{parts['compute']:.1%}"),
             "bubble": Cell(
                 f"{parts['bubble'] / parts['compute']:.1%}" if parts["compute"] else "-"

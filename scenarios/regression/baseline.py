@@ -32,7 +32,7 @@ class Baseline:
 
     @classmethod
     def read(
-        cls, source: str | PathLike[str], tolerance: float, scenario: Scenario, engine: str
+        cls, source: str | PathLike[str], tolerance: float | str, scenario: Scenario, engine: str
     ) -> "Baseline":
         """Raise InputError if it could not judge any variant."""
         result = read_result(Path(source))
@@ -40,7 +40,7 @@ class Baseline:
             raise InputError(f"{source} is not a scenario's result from the {engine}.")
         if not any(run.usable and run.variant in scenario.variants for run in result.runs):
             raise InputError(f"{source} holds no valid run of any variant of this scenario.")
-        return cls(result, tolerance)
+        return cls(result, parse_tolerance(tolerance))
 
     def evaluate(self, runs: Sequence[Run]) -> list[Check]:
         """Times are at the scenario's own scale, so two hosts' results compare."""
@@ -54,6 +54,9 @@ class Baseline:
                 checks.append(Check(expectation=text, passed=None, found="not every run was valid"))
             elif (variant, size) not in before:
                 found = "the baseline has no valid run of it at this size"
+                checks.append(Check(expectation=text, passed=None, found=found))
+            elif {run.ranks for run in own} != {run.ranks for run in before[variant, size]}:
+                found = f"it ran on {own[0].ranks} ranks, and the baseline on another number"
                 checks.append(Check(expectation=text, passed=None, found=found))
             else:
                 old = _times_s(before[variant, size])

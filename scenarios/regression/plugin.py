@@ -10,7 +10,6 @@ import pytest
 
 import scenarios
 from scenarios.output.findings import findings
-from scenarios.regression.baseline import parse_tolerance
 from scenarios.spec.document import MOST_BYTES
 from scenarios.stored import RESULT
 from testbed.errors import HostError, RailbedError
@@ -64,6 +63,10 @@ class ScenarioItem(pytest.Item):
         options = self.config.option
         engine = scenarios.predict if options.railbed_engine == "model" else scenarios.run
         baseline = options.railbed_baseline and Path(options.railbed_baseline)
+        if (baseline or options.railbed_out) and (twin := self._namesake()):
+            pytest.fail(
+                f"{twin} has the same name, so their results would be mixed up.", pytrace=False
+            )
         if baseline and baseline.is_dir() and not (baseline / RESULT).exists():
             baseline = baseline / self.name if (baseline / self.name).exists() else None
             if not baseline:
@@ -74,7 +77,7 @@ class ScenarioItem(pytest.Item):
                 out=options.railbed_out and Path(options.railbed_out, self.name),
                 force=True,
                 baseline=baseline,
-                tolerance=parse_tolerance(options.railbed_tolerance),
+                tolerance=options.railbed_tolerance,
             )
             status = result.exit_status
             lines = [f"{c.expectation}: {c.found}" for c in result.expectations if not c.passed]
@@ -86,8 +89,15 @@ class ScenarioItem(pytest.Item):
         if status == HostError.exit_status:
             self.user_properties.append(INVALID)
             lines.insert(0, "No valid measurement, which says nothing about the scenario.")
-        if status:
+        if not status:
+            for check in (check for check in result.expectations if check.passed is None):
+                self.warn(pytest.PytestWarning(f"Undecided: {check.expectation} ({check.found})."))
+        else:
             pytest.fail("\n".join(lines), pytrace=False)
+
+    def _namesake(self) -> Path | None:
+        others = (item for item in self.session.items if isinstance(item, ScenarioItem))
+        return next((x.path for x in others if x.name == self.name and x.path != self.path), None)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"scenario {self.name}"

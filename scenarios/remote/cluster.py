@@ -36,7 +36,7 @@ def spread(scenario: Scenario, journal: Journal, address: str) -> None:
         from distributed.comm.registry import get_backend
     except ModuleNotFoundError:
         raise HostError(
-            "--cluster needs Dask. In the checkout, run `.venv/bin/pip install '.[cluster]'`."
+            "--cluster needs Dask. In the checkout, run `.venv/bin/pip install -e '.[cluster]'`."
         ) from None
     journal.announce(f"Connecting to {address}")
     try:

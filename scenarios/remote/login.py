@@ -3,7 +3,7 @@
 import io
 import logging
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -27,8 +27,8 @@ def connect(
     options = _options(target)
     host, port = options["hostname"], int(options.get("port", 22))
     client = stack.enter_context(paramiko.SSHClient())
-    revoked = _load_known_hosts(client.get_host_keys(), options)
-    client.set_missing_host_key_policy(_UnknownKey(target, options, warn))
+    name = options.get("hostkeyalias") or (host if port == 22 else f"[{host}]:{port}")
+    client.set_missing_host_key_policy(judge := _Judge(target, name, options, warn))
     files = [Path(name).expanduser() for name in options.get("identityfile", ())]
     only_these = bool(files) and options.get("identitiesonly", "").lower() == "yes"
     try:
@@ -52,20 +52,14 @@ def connect(
             look_for_keys=not files,
             allow_agent=not only_these or not all(file.is_file() for file in files),
             sock=way,
+            transport_factory=judge.transport,
             timeout=TIMEOUT_S,
         )
-    except paramiko.BadHostKeyException as error:
-        raise HostError(
-            f"The key of {target} ({error.key.fingerprint}) is not the one in known_hosts. "
-            "Somebody may be posing as it, so nothing was sent."
-        ) from None
     except (paramiko.SSHException, OSError, EOFError, ValueError) as error:
         raise HostError(
             f"Cannot log in to {target}: {str(error).rstrip('.') or 'it hung up'}. It needs a key "
             "that is in the agent or has no passphrase."
         ) from None
-    if (transport := client.get_transport()) and transport.get_remote_server_key() in revoked:
-        raise HostError(f"The key of {target} is marked as revoked in known_hosts.")
     return client
 
 
@@ -102,32 +96,53 @@ def _vagrant_config() -> str:
         ) from None
 
 
-def _load_known_hosts(known: paramiko.HostKeys, options: dict[str, Any]) -> list[paramiko.PKey]:
-    """Return the revoked keys. Paramiko's own loader stops at a line with a marker."""
+def _listed_keys(options: dict[str, Any]) -> Iterator[tuple[bool, HostKeyEntry]]:
+    """Whether each is revoked. Paramiko's loader keeps one key of a type, and stops at a marker."""
     names = options.get("userknownhostsfile", "~/.ssh/known_hosts").split()
-    revoked = []
     for file in (Path(name).expanduser() for name in (*names, "/etc/ssh/ssh_known_hosts")):
         for line in file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else ():
             with suppress(InvalidHostKey, paramiko.SSHException, ValueError):
-                line = " ".join(line.split())
-                if line[:1] in "#" or not (
-                    entry := HostKeyEntry.from_line(line.removeprefix("@revoked "))
-                ):
-                    continue
-                if line.startswith("@"):
-                    revoked.append(entry.key)
-                for name in () if line.startswith("@") else entry.hostnames:
-                    known.add(name, entry.key.get_name(), entry.key)
-    return revoked
+                plain = (line := " ".join(line.split())).removeprefix("@revoked ")
+                if plain[:1] not in "#@" and (entry := HostKeyEntry.from_line(plain)):
+                    yield plain != line, entry
 
 
-class _UnknownKey(paramiko.MissingHostKeyPolicy):
-    def __init__(self, target: str, options: dict[str, Any], warn: Callable[[str], None]) -> None:
+class _Judge(paramiko.MissingHostKeyPolicy):
+    """The client is given no keys, so every host's key comes here, before anything is sent."""
+
+    def __init__(
+        self, target: str, name: str, options: dict[str, Any], warn: Callable[[str], None]
+    ) -> None:
         self._target, self._warn = target, warn
         self._lenient = options.get("stricthostkeychecking", "").lower() in ("no", "off", "false")
+        listed = list(_listed_keys(options))
+        self._revoked = [entry.key for revoked, entry in listed if revoked]
+        self._known = [
+            entry.key
+            for revoked, entry in listed
+            for own in entry.hostnames
+            if not revoked
+            and own == (paramiko.HostKeys.hash_host(name, own) if own.startswith("|1|") else name)
+        ]
+
+    def transport(self, *args: Any, **options: Any) -> paramiko.Transport:
+        """One that asks first for the types of key that are known."""
+        made = paramiko.Transport(*args, **options)
+        known, security = {key.get_name() for key in self._known}, made.get_security_options()
+        security.key_types = sorted(
+            security.key_types,
+            key=lambda kind: ("ssh-rsa" if kind.startswith("rsa") else kind) not in known,
+        )
+        return made
 
     def missing_host_key(self, client: object, hostname: str, key: paramiko.PKey) -> None:
-        what = f"The key of {self._target} ({key.fingerprint}) is not in known_hosts"
+        what = f"The key of {self._target} ({key.fingerprint})"
+        if key in self._revoked:
+            raise HostError(f"{what} is marked as revoked in known_hosts.")
+        if key in self._known:
+            return
+        if self._known:
+            raise HostError(f"{what} is not the one in known_hosts. Somebody may be posing as it.")
         if not self._lenient:
-            raise HostError(f"{what}. Run `ssh {self._target}` once, and check it there.")
-        self._warn(f"{what}. It was accepted, because its ssh config has StrictHostKeyChecking no.")
+            raise HostError(f"{what} is not in known_hosts. Check it, with `ssh {self._target}`.")
+        self._warn(f"{what} is not in known_hosts. It was accepted under StrictHostKeyChecking no.")

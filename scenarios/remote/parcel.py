@@ -1,5 +1,6 @@
 """A scenario as plain data, with the policy files that it names, to be sent to another machine."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,12 @@ def pack(keys: dict[str, Any]) -> Parcel:
 
 def unpack(parcel: Parcel, folder: Path) -> tuple[Scenario, Callable[[str], str]]:
     """Write the policy files into `folder`. The function puts their first names back in a text."""
-    places = {name: folder / f"policy{n}.py" for n, name in enumerate(parcel["files"])}
+    places = {
+        name: folder / str(n) / re.split(r"[/\\]", name)[-1]
+        for n, name in enumerate(parcel["files"])
+    }
     for name, place in places.items():
+        place.parent.mkdir()
         place.write_bytes(parcel["files"][name].encode("latin-1"))
     for _, holder, key in policy_files(parcel["keys"]):
         holder[key] = str(places[holder[key]])

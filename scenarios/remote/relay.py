@@ -24,7 +24,7 @@ from testbed.errors import HostError, RailbedError
 BEAT_S = 2
 SILENCE_S = 20
 """Each end sends a line every `BEAT_S`, and takes the other for lost after this long without."""
-MARK = "railbed "  # a login script may print lines of its own
+MARK = "railbed event "  # a login script may print lines of its own
 
 _sending = threading.Lock()
 

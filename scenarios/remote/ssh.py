@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import threading
+from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from importlib import metadata
@@ -40,30 +41,33 @@ def run_there(scenario: Scenario, journal: Journal, target: str, pcap: Sequence[
     }
     journal.announce(f"Connecting to {target}")
     with ExitStack() as stack:
-        client, said = connect(target, stack, journal.warn), ""
-        try:
-            _, stdout, _ = client.exec_command(COMMAND, timeout=3 * SILENCE_S)
+        client, said = connect(target, stack, journal.warn), deque[bytes](maxlen=4)
+        with suppress(OSError, EOFError, ValueError, paramiko.SSHException):
+            # `_stdin` is kept, because collecting it would hang up.
+            _stdin, stdout, _ = client.exec_command(COMMAND, timeout=3 * SILENCE_S)
             channel, over = stdout.channel, threading.Event()
-            channel.set_combine_stderr(True)
             stack.callback(over.set)
             threading.Thread(target=_speak, args=[channel, request, over], daemon=True).start()
-            for line in channel.makefile("rb"):
-                text = line.decode(errors="replace")
-                if not text.startswith(f"{MARK}["):
-                    said = (said + text)[-400:]
-                elif _take(json.loads(text.removeprefix(MARK)), journal, target):
+            aside = threading.Thread(target=_overhear, args=[channel, said], daemon=True)
+            aside.start()
+            for line in stdout:
+                _, marked, event = line.partition(MARK)
+                if marked and _take(json.loads(event), journal, target) and not journal.pending:
                     return
-                else:
-                    channel.settimeout(SILENCE_S)
+                channel.settimeout(SILENCE_S if marked else 3 * SILENCE_S)
+            aside.join(1)
             if channel.recv_exit_status() == NOT_FOUND:
-                raise HostError(
-                    f"{target} has no `railbed` on its PATH. Run `sudo scripts/setup` there."
-                )
-        except (OSError, EOFError, ValueError, paramiko.SSHException):
-            pass
-        raise HostError(
-            f"The connection to {target} was lost, which ends the run there. {said}".strip()
-        )
+                raise HostError(f"{target} has no `railbed`. Run `sudo scripts/setup` there.")
+        last = b"".join(said).decode(errors="replace")[-400:]
+        raise HostError(f"The connection to {target} was lost, which ends the run. {last}".strip())
+
+
+def _overhear(channel: paramiko.Channel, said: deque[bytes]) -> None:
+    while True:
+        with suppress(TimeoutError):
+            if not (data := channel.recv_stderr(4096)):
+                return
+            said.append(data)
 
 
 def _speak(channel: paramiko.Channel, request: object, over: threading.Event) -> None:

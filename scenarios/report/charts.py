@@ -19,6 +19,8 @@ BLUE, PALE, ORANGE, RED, GREY, INK = (
     "#8a929c",
     "#1c2128",
 )
+LINE_COLOURS = (BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK)
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"}
 
 

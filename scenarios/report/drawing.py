@@ -79,7 +79,7 @@ def _badges(strokes: Sequence[Stroke]) -> list[tuple[Point, str, str]]:
         if not notable or len(badges) == MOST_BADGES:
             continue
         spots = (wire.at(t) for t in (0.5, 0.35, 0.65, 0.2, 0.8))
-        if spot := next((s for s in spots if all(dist(s, b[0]) > 36 for b in badges)), None):
+        if spot := next((s for s in spots if all(dist(s, b[0]) > 48 for b in badges)), None):
             text = f"{load:.1f}".removesuffix(".0") + "\N{MULTIPLICATION SIGN}"
             badges.append((spot, "down" if shade is DOWN else text, shade.colour))
     return badges

@@ -10,8 +10,12 @@ from testbed.fabric.railx import chip_name
 
 def as_drawn(run: Run) -> Run:
     """Without the optical switches and the GPUs. The busiest circuit stands for its parallels."""
+    dead = {link.dst for link in run.links if link.kind == "nic" and not link.speed}
     busiest: dict[tuple[str, str], LinkLoad] = {}
-    for link in (*(link for link in run.links if link.kind == "mesh"), *run.circuits):
+    for link in (
+        *(link for link in run.links if link.kind == "mesh" and link.src not in dead),
+        *run.circuits,
+    ):
         busiest[link.src, link.dst] = max(
             busiest.get((link.src, link.dst), link), link, key=lambda x: x.bytes
         )
@@ -49,11 +53,12 @@ def lay_out_grid(grid: Grid, pairs: Iterable[tuple[str, str]], dead: Iterable[st
         ]
         dx, dy = abs(x1 - x0), abs(y1 - y0)
         # A circuit bows past the chips between its ends: the further, the wider.
-        passed = max(dx, dy) / pitch - (0.9 if grid.mesh == 1 else 0)
+        span = max(dx, dy)
+        straight = span < 1.05 * (pitch - side + cell)
         bow = (
-            pitch
-            * (0.3 + 2.2 * passed / grid.nodes**1.5 * 1.6)
-            * (passed > 0.4 or max(dx, dy) > 1.05 * pitch)
+            0
+            if straight
+            else pitch * (0.25 + 0.85 * span / (pitch * grid.nodes - pitch + side - cell))
         )
         bend = (x0 + x1) / 2 - bow * (dy > dx), (y0 + y1) / 2 - bow * (dx > dy)
         layout.wires.append(Wire(a, b, ends[0], bend, ends[1]))

@@ -213,6 +213,8 @@ class Report:
             share = sum(run.ideal_s for run in runs) / sum(run.time_s for run in runs)
             verb = "reached" if runs[0].fidelity.verdict == "valid" else "is predicted to reach"
             subject = name if len(self._variants) > 1 else "The job"
+            if lost := runs[0].restart:
+                subject += f", started again on {runs[0].ranks} of its {lost.ranks_before} ranks,"
             return f"{subject} {verb} {share:.0%} of its ideal speed."
         first = next(iter(self._results.values()))
         return findings(first)[0] if usable else "No run gave a valid measurement."

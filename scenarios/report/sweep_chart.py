@@ -6,12 +6,10 @@ from statistics import harmonic_mean
 
 from scenarios.formats.nccl_log import Log
 from scenarios.output.sweep import Point, headline_figure
-from scenarios.report.charts import Figure, axis, figure, plain
+from scenarios.report.charts import LINE_COLOURS, SYMBOLS, Figure, axis, figure, plain
 from scenarios.result import Run
 from scenarios.units import format_size
 
-COLOURS = ("#1f6fb2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2128")
-SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 MOST_NAMED_LINES = 16
 
 
@@ -26,8 +24,8 @@ def sweep_chart(points: Sequence[Point]) -> Figure:
         lines.setdefault(", ".join(others).removeprefix("variant="), []).append(point)
     data = []
     key, words, _ = headline_figure(points)
-    unit, size = ("s", 1) if key == "time_s" else ("Gbps", 1e9)
-    styles = zip(lines.items(), cycle(COLOURS), cycle(SYMBOLS))
+    unit, size = {"time_s": ("s", 1), "tokens_per_s": ("tokens/s", 1)}.get(key, ("Gbps", 1e9))
+    styles = zip(lines.items(), cycle(LINE_COLOURS), cycle(SYMBOLS))
     for number, ((name, own), colour, symbol) in enumerate(styles):
         estimates = [point.figures[key] for point in own]
         nudge = 0.12 * ((number + 0.5) / len(lines) - 0.5)  # so that error bars do not hide others
@@ -87,7 +85,7 @@ def sizes_chart(runs: Sequence[tuple[str, Run]], logs: Sequence[Log]) -> Figure 
             "line": {"color": colour, "dash": dash},
             "marker": {"symbol": symbol, "size": 8},
         }
-        for (name, points, dash), colour, symbol in zip(lines, cycle(COLOURS), cycle(SYMBOLS))
+        for (name, points, dash), colour, symbol in zip(lines, cycle(LINE_COLOURS), cycle(SYMBOLS))
     ]
     ticks = [32**power for power in range(9)]
     xaxis = axis("size", type="log", tickvals=ticks, ticktext=[format_size(size) for size in ticks])

@@ -2,10 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from itertools import cycle
 from statistics import fmean
 
 from scenarios.output.training import dollars, shares
-from scenarios.report.charts import BLUE, LEGEND, Entry, Figure, axis, clock, figure, plain
+from scenarios.report.charts import (
+    BLUE,
+    LEGEND,
+    LINE_COLOURS,
+    SYMBOLS,
+    Entry,
+    Figure,
+    axis,
+    clock,
+    figure,
+    plain,
+)
 from scenarios.result import Costs, Run
 from scenarios.units import format_duration, format_size
 
@@ -78,27 +90,30 @@ def time_against_cost(entries: Sequence[Entry], costs: Costs) -> Figure | None:
     longest_s, dearest = max((time_s for _, time_s, _ in points), default=0), max(usd.values())
     if not (longest_s and dearest):
         return None
-    spots: dict[tuple[int, int], list[tuple[float, float, str]]] = {}
-    for price, time_s, name in points:  # those that would hide each other's labels share one
-        text = f"{plain(name)}: {format_duration(time_s)}, {dollars(price)}"
-        spot = round(5 * price / dearest), round(16 * time_s / longest_s)
-        spots.setdefault(spot, []).append((price, time_s, text))
     data = [
         {
-            "x": [price for price, _, _ in own],
-            "y": [time_s for _, time_s, _ in own],
-            "text": ["<br>".join(f" {text}" for _, _, text in own)],
-            "marker": {"size": 14, "color": BLUE, "opacity": 0.8},
-            **{"mode": "markers+text", "textposition": "middle right", "hoverinfo": "x+y"},
+            "name": f"{plain(name)}: {format_duration(time_s)}, {dollars(price)}",
+            **{"x": [price], "y": [time_s], "mode": "markers", "hoverinfo": "name"},
+            "marker": {
+                "size": 15,
+                "color": colour,
+                "symbol": f"{symbol}-open",
+                "line": {"width": 3},
+            },
         }
-        for own in spots.values()
+        for (price, time_s, name), colour, symbol in zip(
+            points, cycle(LINE_COLOURS), cycle(SYMBOLS)
+        )
     ]
+    shortest_s = min(time_s for _, time_s, _ in points)
     return figure(
         data,
-        400,
-        showlegend=False,
-        xaxis=axis("cost of the network (US dollars)", range=[0, 1.4 * dearest]),
-        yaxis=axis(f"{_basis(entries)} iteration time (s)", range=[0, 1.15 * longest_s]),
+        380,
+        legend={"x": 1.02, "y": 1},
+        xaxis=axis("cost of the network (US dollars)", range=[0, 1.1 * dearest]),
+        yaxis=axis(
+            f"{_basis(entries)} iteration time (s)", range=[0.9 * shortest_s, 1.05 * longest_s]
+        ),
     )
 
 

@@ -54,6 +54,16 @@ def check(variant: Variant) -> None:
 def _check_optics(variant: Variant) -> None:
     if variant.fabric.kind == RAILX and variant.routing in CREDITED:
         raise KeyProblem(("routing",), "a railx fabric has no packet switches to schedule it")
+    if any(failure.node is not None for failure in variant.failures):
+        workload = variant.workload
+        fixed = {
+            ("neighbours",): variant.neighbours,
+            ("workload", "sizes"): workload.sizes,
+            ("workload", "flows"): workload.flows,
+            ("workload", "groups"): not isinstance(workload.groups, str),
+        }
+        for key in (key for key, given in fixed.items() if given):
+            raise KeyProblem(key, "does not go with a node's failure, which changes the ranks")
     for index, change in enumerate(variant.reconfigure):
         if variant.fabric.kind != RAILX:
             raise KeyProblem(("reconfigure",), "only a railx fabric has optical switches")

@@ -60,4 +60,4 @@ def listed_job(name: str, everyone: Group, texts: Sequence[str]) -> Job:
         if not all(1 <= earlier <= index for earlier in after):
             raise KeyProblem((FLOWS, index), "`after` takes the numbers of earlier flows, from 1")
         writer.flow(src, dst, size_bytes, wait_s, (earlier - 1 for earlier in after))
-    return writer.job(name, tokens=0)
+    return writer.job(name, tokens=0, in_all=True)

@@ -128,7 +128,7 @@ def _groups(section: JobSection, servers: Sequence[Sequence[str]]) -> list[Seque
         raise KeyProblem(("groups",), "must be of one size, so that they share one bus bandwidth")
     if not groups or len(groups[0]) < 2:
         raise KeyProblem(
-            () if section.groups == "all" else ("groups",), "a collective needs at least 2 GPUs"
+            () if section.groups == "all" else ("groups",), "a job needs at least 2 GPUs"
         )
     return groups
 

@@ -19,7 +19,7 @@ from testbed.fabric.walk import Packet, Walker
 
 SAMPLE_S = 0.05
 MOST_SAMPLES = 1024
-HOSTS = Path("/etc/hosts")
+HOSTS, RESOLVER = Path("/etc/hosts"), Path("/etc/resolv.conf")
 FLOW = "ip daddr . tcp sport . tcp dport"
 COUNT_FLOWS = f"""
 add table ip guests
@@ -51,10 +51,16 @@ def furnish(fabric: Fabric) -> None:
         )
 
     in_each(fabric.nvlink_of, add_routes)
-    # There is no name server to ask. The mount is the sandbox's own.
-    names = "".join(f"{wire.nic_address(gpu)} {gpu.name}\n" for gpu in fabric.gpus.values())
-    (RUN_DIR / "hosts").write_bytes(names.encode() + HOSTS.read_bytes())
-    run(["mount", "--no-mtab", "--bind", str(RUN_DIR / "hosts"), str(HOSTS)])
+    # No name server can be reached, and asking one would take long. The mounts are the sandbox's.
+    names = "".join(
+        f"{form}{wire.nic_address(gpu)} {gpu.name}\n"
+        for gpu in fabric.gpus.values()
+        for form in ("", "::ffff:")
+    )
+    for file, text in ((HOSTS, names.encode() + HOSTS.read_bytes()), (RESOLVER, b"")):
+        if file.exists():
+            (RUN_DIR / file.name).write_bytes(text)
+            run(["mount", "--no-mtab", "--bind", str(RUN_DIR / file.name), str(file)])
 
 
 class Guests:

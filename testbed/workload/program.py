@@ -87,12 +87,12 @@ class Writer:
         self._send(key, "flow", 0, size, after, 1)
         self._steps[-1] = self._steps[-1]._replace(wait=wait_s)
 
-    def job(self, name: str, tokens: int) -> Job:
-        """Its size is what a GPU sends on average. Steps are restated in terms of that."""
+    def job(self, name: str, tokens: int, *, in_all: bool = False) -> Job:
+        """Its size is what a GPU sends on average, or all do. Steps are restated in terms of it."""
         ranks, fabric = self._everyone.ranks, self._everyone.fabric
         per_byte = [sum(self._collectives[i].sent for i in own) for own in self._ranges]
         sent = sum(s.size * per_byte[s.channel] for s in self._steps if s.channel is not None)
-        size = max(1, round(sent / len(ranks)))
+        size = max(1, round(sent if in_all else sent / len(ranks)))
         unit_s = 8 * size / fabric.nic_rate_bps
         steps = [s._replace(wait=s.wait / unit_s, size=s.size / size) for s in self._steps]
         program = Program(

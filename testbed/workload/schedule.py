@@ -193,7 +193,7 @@ class Job:
         return max(sum(max(p.depth for p in phase) for phase in c.phases) for c in self.collectives)
 
     def busbw_bps(self, time_s: float) -> float:
-        """Of one group. Of a program, what a GPU sends on average."""
+        """Of one group. Of a program, its size over the time."""
         return (
             8 * self.size_bytes / time_s * (1 if self.program else self.collectives[0].bus_factor)
         )

@@ -84,7 +84,7 @@ def test_a_triggered_flow_waits_for_its_barrier(read):
         ("99999999999 1 1\n0\n", ":1: .*the limit is"),
         (MATRIX.replace("Connections 3", "Connections 4"), ":3: declares 4 connections"),
         (MATRIX.replace("start 0 size 1", "start 9 size 1"), ":6: .*--start-unit"),
-        (MATRIX.replace("count 2", "count 3"), ":8: 2 flows fire this trigger"),
+        (MATRIX.replace("count 2", "count 3"), ":8: this trigger must wait for all"),
         (MATRIX.replace("2->3", "2->9"), ":5: .*below 4"),
         (LOG.replace("  101.0   19.80   19.80      0", ""), ":8: has 9 columns"),
         ("hello", ":1: this does not start like"),

@@ -43,6 +43,7 @@ def server(tmp_path):
     )
     (home / "config").write_text(f"Host lab\n  HostName 127.0.0.1\n  Port {port}\n  User root\n")
     (home / "known_hosts").write_text(f"[127.0.0.1]:{port} {(tmp_path / 'host.pub').read_text()}")
+    subprocess.run(["ssh-keygen", "-Hf", home / "known_hosts"], capture_output=True, check=True)
     env = os.environ | {"HOME": str(tmp_path), "SSH_AUTH_SOCK": str(tmp_path / "agent")}
     sshd = ["unshare", "--mount", "sh", "-c", OWN_RUN, tmp_path / "sshd_config"]
     with ExitStack() as stack:
@@ -56,13 +57,15 @@ def server(tmp_path):
 
 def test_a_run_goes_there_with_its_policy_and_its_results_come_back(server, tmp_path):
     (tmp_path / "case.yaml").write_text(
-        yaml.safe_dump(CASE | {"routing": str(ROOT / "examples/least_loaded.py")})
+        yaml.safe_dump(CASE | {"sweep": {"routing": [str(ROOT / "examples/least_loaded.py")]}})
     )
     done = railbed("run", "case.yaml", "--ssh", "lab", "--out", "out", cwd=tmp_path, env=server[1])
-    assert done.returncode in (0, 3) and "Running default, seed 1" in done.stderr, done.stderr
+    assert done.returncode in (0, 3) and "Running routing=least_loaded.py" in done.stderr, (
+        done.stderr
+    )
     (run,) = json.loads((tmp_path / "out/result.json").read_text())["runs"]
     assert (run["machine"], run["wrong"]) == ("lab", 0) and run["imbalance"] < 1.05
-    assert "tcp sport" in (tmp_path / "out/flow-tables/1-default-seed1.txt").read_text()
+    assert "tcp sport" in next(tmp_path.glob("out/flow-tables/1-*")).read_text()
     assert (tmp_path / "out/report.html").exists()
 
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scenarios import InputError, cost, load, predict
+from scenarios.output.findings import findings
 from scenarios.pricing import parts_of
 from scenarios.spec.fabric import FabricSection
 from testbed.fabric.parts import counted
@@ -101,6 +102,7 @@ def test_a_training_job_that_makes_no_sense_is_refused(overrides, message):
         (["fabric.radix=8"], "5 a side need 10"),
         (["routing=scheduled"], "no packet switches"),
         (["failures=[{node: 25}]"], "0 to 24"),
+        (["failures=[{node: 2}]", "workload.sizes=[1MiB]"], "changes the ranks"),
     ],
 )
 def test_a_railx_that_cannot_be_is_refused_with_the_reason(overrides, message):
@@ -173,3 +175,18 @@ def test_a_users_own_prices_are_read_and_stored_with_the_scenario(tmp_path):
         InputError, match=r"mine\.yaml:2: prices\.transceiver\.usd: expected a number"
     ):
         load(tmp_path / "case.yaml")
+
+
+def test_a_restarted_job_is_not_ranked_and_a_straggler_is_not_blamed_on_the_fabric():
+    compare = {"healthy": {}, "dead": {"failures": [{"node": 4, "at": "90%"}]}}
+    text = " ".join(
+        findings(predict({"fabric": {"kind": "railx"}, "workload": {}, "compare": compare}))
+    )
+    assert "6 of its 9 ranks" in text and "equally fast" not in text
+    slow = {
+        "fabric": {"servers": 1},
+        "workload": {"kind": "training"},
+        "failures": [{"gpu": "s0g0", "speed": "10%"}],
+    }
+    (sentence,) = findings(predict(slow))
+    assert "at 10% of its rate" in sentence and "Contention" not in sentence

@@ -1,0 +1,7 @@
+title: More queue pairs, and then central planning
+fabric: {servers: 32, gpus_per_server: 4, stripes: 4}
+workload: {placement: scattered}
+repeats: 5
+sweep:
+  workload.qps: [1, 4, 16, 64]
+  routing: [ecmp, planned]
