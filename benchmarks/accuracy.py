@@ -1,10 +1,15 @@
-"""Every library scenario on real packets, against the textbook and against the model."""
+"""Every library scenario on real packets, against the textbook and against the model.
 
+An argument names a folder to keep the results in.
+"""
+
+import sys
 import time
+from pathlib import Path
 from statistics import median
 
 from benchmarks.targets import Targets
-from scenarios import run
+from scenarios import predict, run
 from scenarios.result import Run
 from scenarios.spec.loader import library
 
@@ -19,9 +24,9 @@ def textbook_s(measured: Run, nics: int) -> float:
 def main() -> None:
     targets = Targets()
     errors: list[float] = []
-    for name in library():
+    for name in (name for name in library() if name != "which-fabric"):
         start = time.monotonic()
-        result = run(name)
+        result = run(name, out=Path(sys.argv[1], name) if sys.argv[1:] else None)
         took_s = time.monotonic() - start
         valid = [r for r in result.runs if r.usable]
         own = [r.time_s / r.predicted_s - 1 for r in valid]
@@ -40,6 +45,10 @@ def main() -> None:
                 error = r.time_s / textbook_s(r, TEXTBOOK_CASES[name]) - 1
                 figure = f"  rail, {r.ranks} ranks, against the textbook: {error:+.1%}"
                 targets.report(figure, "5%", met=abs(error) <= 0.05)
+    start = time.monotonic()
+    predict("which-fabric")
+    took_s = time.monotonic() - start
+    targets.report(f"which-fabric, in the model: {took_s:.0f} s", "30 s", met=took_s < 30)
     targets.report(
         f"{len(errors)} valid runs against the model: median {median(errors):.1%}, "
         f"worst {max(errors):.1%}",

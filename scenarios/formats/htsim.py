@@ -113,7 +113,7 @@ def _needs(
         wanted = ["barrier", "count", str(len(firers[number]))]
         if not firers[number] or not (kind == wanted or (kind == ["oneshot"] and wanted[2] == "1")):
             raise row.problem(
-                f"this trigger must wait for all the flows that fire it, which are {len(firers[number])}"
+                f"this trigger must wait for all {len(firers[number])} flows that fire it"
             )
     return [firers[options["trigger"]] if "trigger" in options else [] for *_, options in flows]
 

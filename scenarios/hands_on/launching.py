@@ -18,6 +18,7 @@ from testbed.errors import HostError, InputError
 from testbed.fabric.graph import Fabric
 
 MASTER_PORT = 29500
+MOST_HANDLES = 16_384  # files or processes in a container
 CANNOT_SPRAY = (
     "Only nftables can spray a program's own connections. Set emulation.datapath to that."
 )
@@ -90,7 +91,10 @@ def contained(emulator: Emulator, gpu: str, image: str, variables: dict[str, str
     own = emulator.namespaces(gpu)
     # crun refuses some cgroup layouts, and podman's default limits may exceed the host's.
     kinds = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
-    limits = ["--ulimit={}={}:{}".format(name, *resource.getrlimit(k)) for name, k in kinds.items()]
+    limits = [
+        "--ulimit={0}={1}:{1}".format(name, min(resource.getrlimit(kind)[1] % 2**64, MOST_HANDLES))
+        for name, kind in kinds.items()
+    ]
     runtime = ["--runtime", "runc"] if shutil.which("runc") else []
     return [
         *(

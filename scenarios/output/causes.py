@@ -29,7 +29,7 @@ def explain(runs: Sequence[Run]) -> str:
     if lost := run.restart:
         pause = f", {format_duration(lost.pause_s)} later," if lost.pause_s else ""
         again = (
-            f"at {format_duration(lost.at_s)} {lost.change}. The optical switches closed their rings, and"
+            f"at {format_duration(lost.at_s)} {lost.change}. The optical rings closed up, and"
             f"{pause} the job started again on {run.ranks} of its {lost.ranks_before} ranks. "
             "The figures, and any later times, are of that second try."
         )
