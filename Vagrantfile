@@ -44,15 +44,16 @@ Vagrant.configure("2") do |config|
     railbed run --force --out /var/tmp/railbed-demo 2>&1 || [ $? = 3 ]
   SHELL
 
-  # The folder is copied, because a synced folder need not sync back.
+  # The report is copied, because a synced folder need not sync back.
   config.trigger.after :provision do |trigger|
     trigger.ruby do |env, machine|
       next unless machine.communicate.test("test -f /var/tmp/railbed-demo/report.html")
 
       folder = env.root_path.join("results", Time.now.strftime("demo-%Y%m%d-%H%M%S"))
-      FileUtils.mkdir_p(folder.parent)
-      machine.communicate.download("/var/tmp/railbed-demo", folder.parent.to_s)
-      FileUtils.mv(folder.parent.join("railbed-demo"), folder)
+      FileUtils.mkdir_p(folder)
+      %w[report.html result.json].each do |name|
+        machine.communicate.download("/var/tmp/railbed-demo/#{name}", folder.join(name).to_s)
+      end
       machine.communicate.sudo("rm -r /var/tmp/railbed-demo")
       machine.ui.success("Open #{folder.join('report.html')}")
     end
