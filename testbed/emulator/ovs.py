@@ -26,16 +26,18 @@ MALLOC_SETTINGS = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_TOP_PAD_": str(
 
 
 def choose_datapath(wanted: str) -> str:
-    """Resolve `ovs` by trying to make a kernel datapath in this network namespace."""
+    """Resolve `ovs` by trying the kernel's datapath, and its queue, in this network namespace."""
     if wanted == USERSPACE:
         return USERSPACE
     try:
         run(["ovs-dpctl", "add-dp", "trial"])
         run(["ovs-dpctl", "del-dp", "trial"])
+        run(["tc", "qdisc", "add", "dev", "lo", "root", "netem"])
+        run(["tc", "qdisc", "del", "dev", "lo", "root"])
     except HostError:
         if wanted == KERNEL:
             raise HostError(
-                "This kernel has no openvswitch module, which `ovs-kernel` needs. "
+                "`ovs-kernel` needs the modules openvswitch and sch_netem, and one is missing. "
                 "Set emulation.datapath to auto or ovs-userspace."
             ) from None
         return USERSPACE

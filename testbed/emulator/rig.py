@@ -35,7 +35,7 @@ class Rig:
             self.switches = OpenVSwitch(fabric, datapath)
             self.mininet = network.build(fabric, self.switches.datapath)
         self.driver.connect()
-        self.links = Links(fabric)
+        self.links = Links(fabric, self.switches.datapath)
         self.timeout_s = 0.0
         """The least that TCP waits before it sends a frame again."""
         self._fine = False

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from testbed.emulator import wire
 from testbed.emulator.commands import batch
+from testbed.emulator.datapath import KERNEL
 from testbed.emulator.sandbox import SWITCHES, in_each
 from testbed.fabric.failures import Epoch
 from testbed.fabric.graph import Fabric
@@ -15,6 +16,12 @@ FINE_BURST_FRAMES = 0.25
 """For a job of many short transfers, each of which would start with the whole credit."""
 QUEUE_FRAMES = 100_000  # more than all windows together, so that a link never drops
 QUEUE_HANDLE = 2
+RELEASING_QUEUE = "netem rate 1000tbit"
+"""A FIFO that delays nothing, and takes each frame off its socket's account.
+
+Open vSwitch's kernel datapath leaves a frame charged to its sender all the way. TCP would then hold
+back after a few frames, whatever its window, and queues would be a third as deep as elsewhere.
+"""
 
 
 def by_namespace(fabric: Fabric, links: Iterable[int]) -> dict[str, list[int]]:
@@ -29,8 +36,9 @@ def by_namespace(fabric: Fabric, links: Iterable[int]) -> dict[str, list[int]]:
 class Links:
     """The state of every link: its rate, and whether it is up."""
 
-    def __init__(self, fabric: Fabric) -> None:
+    def __init__(self, fabric: Fabric, datapath: str) -> None:
         self._real = self.fabric = fabric
+        self._releasing = set(fabric.switches if datapath == KERNEL else ())
         self.epoch = Epoch()
         self.burst_frames: float = BURST_FRAMES
         self._tc(range(len(fabric.links)), self._build)
@@ -75,7 +83,8 @@ class Links:
         dev = self._device(index)
         yield f"qdisc add {dev} root handle 1: htb default 1 direct_qlen {QUEUE_FRAMES}"
         yield from self._limit(index)
-        yield f"qdisc add {dev} parent 1:1 handle {QUEUE_HANDLE}: pfifo limit {QUEUE_FRAMES}"
+        queue = RELEASING_QUEUE if self.fabric.links[index].src in self._releasing else "pfifo"
+        yield f"qdisc add {dev} parent 1:1 handle {QUEUE_HANDLE}: {queue} limit {QUEUE_FRAMES}"
         # Packets under 128 bytes, which are ACKs, go round the shaper, as real fabrics give them
         # priority. Queued behind data, they would slow the flows of the opposite direction.
         yield f"filter add {dev} parent 1: protocol ip u32 match u16 0 0xff80 at 2 flowid 1:0"

@@ -56,13 +56,12 @@ class Trial:
 
     @property
     def losses_s(self) -> list[float]:
-        """When links go down under traffic, or circuits are changed."""
+        """When links go down or come back under traffic, or circuits are changed.
+
+        A link's return can lose frames too, if one switch uses it before the next has its rules.
+        """
         changes = zip(self.epochs, self.epochs[1:], strict=False)
-        return [
-            after.start_s
-            for before, after in changes
-            if after.dead - before.dead or after.shape != before.shape
-        ]
+        return [after.start_s for before, after in changes if after.state != before.state]
 
     @property
     def blackout_s(self) -> float:

@@ -54,7 +54,7 @@ def test_counters_agree_with_the_probed_paths(default):
 
 def test_a_collision_builds_a_queue_and_loses_nothing(default):
     ecmp = default[1].runs[0]
-    assert max(link.peak_queue_bytes for link in ecmp.links if link.kind == "uplink") > 30_000
+    assert max(link.peak_queue_bytes for link in ecmp.links if link.kind == "uplink") > 100_000
     assert ecmp.fidelity.evidence["retransmits"] == 0
     assert ecmp.fidelity.evidence["iperf_ratio"] == pytest.approx(1, abs=0.1)
 
