@@ -17,7 +17,7 @@ from tests.support import PATIENCE, RAILBED, ROOT, family, on, processes, railbe
 
 pytestmark = pytest.mark.emulation
 
-SLOW = small(emulation={"link_rate": "5Mbps"})
+SLOW = small(emulation={"link_rate": f"{5 / PATIENCE}Mbps"})
 SYSCTLS = """
 net/core/[rw]mem* net/core/netdev_max_backlog net/ipv4/tcp_[rwsc]* net/ipv4/neigh/default/gc*
 net/ipv6/conf/default/disable_ipv6 fs/file-max kernel/pty/max
@@ -66,13 +66,14 @@ class Running:
     def wait_for_data(self):
         """Until the timed part is under way: iperf3 sends nothing on NVLink."""
 
-        def sent():
+        def moving():
+            time.sleep(0.03 * PATIENCE**2)  # looking takes the CPU that the run needs
             with suppress(subprocess.CalledProcessError, IndexError):
                 lines = self.inside("s0g0", "cat", "/proc/self/net/dev")
-                return int(lines.split("nvlink:")[1].split()[8])
-            return 0
+                return int(lines.split("nvlink:")[1].split()[8]) > 100_000
+            return False
 
-        wait_until(lambda: time.sleep(0.03) or sent() > 100_000, "data to move", 60 * PATIENCE)
+        wait_until(moving, "data to move", 60 * PATIENCE)
 
     def inside(self, name, *command, stdin=None):
         enter = ["nsenter", f"--net=/proc/{self.pid('railbed emulator')}/root/run/netns/{name}"]

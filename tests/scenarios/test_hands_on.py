@@ -10,11 +10,11 @@ import httpx
 import pytest
 import yaml
 
-from tests.support import RAILBED, click_cable, family, railbed, small
+from tests.support import PATIENCE, RAILBED, click_cable, family, railbed, small
 
 pytestmark = pytest.mark.emulation
 
-CASE = small(title="<script>alert(1)</script>", emulation={"link_rate": "6Mbps"})
+CASE = small(title="<script>alert(1)</script>", emulation={"link_rate": f"{6 / PATIENCE}Mbps"})
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_the_shell_pings_dumps_reroutes_and_runs(case, datapath):
     done = railbed(
         "shell", case, "--set", f"emulation.datapath={datapath}", input="\n".join(script)
     )
-    assert done.returncode == 0
+    assert done.returncode == 0, done.stdout + done.stderr
     hashed = "jhash" if datapath == "nftables" else "type=select"
     for words in ("1 received", "'nonsense' is unknown", hashed, "to spine1", "right"):
         assert words in done.stdout
