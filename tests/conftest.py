@@ -10,7 +10,8 @@ settings.register_profile("railbed", deadline=None, database=None, max_examples=
 settings.load_profile("railbed")
 
 
-DATAPATHS = os.environ.get("RAILBED_TEST_DATAPATHS", "ovs,nftables").split(",")
+FIRST, *OTHERS = os.environ.get("RAILBED_TEST_DATAPATHS", "ovs,nftables").split(",")
+DATAPATHS = [FIRST, *(pytest.param(name, marks=pytest.mark.slow) for name in OTHERS)]
 
 
 def need(*programs, root=False):
@@ -27,7 +28,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="module", params=DATAPATHS)
 def datapath(request):
-    """`ovs` is the kernel's datapath where there is one, as under scripts/test-vm."""
+    """`ovs` is the kernel's datapath where there is one."""
     return request.param
 
 

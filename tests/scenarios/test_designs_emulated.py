@@ -69,6 +69,7 @@ def test_failures_really_happen_and_the_data_still_arrives(datapath, tmp_path):
     assert "spine1 reports its link to leaf0 down" in log
 
 
+@pytest.mark.slow
 def test_a_job_that_is_cut_off_exits_with_1_and_names_the_ranks_and_the_link(tmp_path):
     case = small(failures=[{"link": ["s0g0", "leaf0"], "at": "10%"}])
     (tmp_path / "case.yaml").write_text(yaml.safe_dump(case))
@@ -117,6 +118,7 @@ def test_a_training_iteration_sends_each_axis_its_bytes_and_writes_its_checkpoin
     assert carried(real)["s0io", "storage"] > 0 < real.training.checkpoint_s
 
 
+@pytest.mark.slow
 def test_railx_is_reshaped_and_then_resumes_without_a_node(datapath, monkeypatch, tmp_path):
     monkeypatch.setattr(scale, "FRAMES_FOR_STALL", 0)
     case = {

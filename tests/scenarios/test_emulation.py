@@ -111,6 +111,7 @@ def test_the_report_of_a_run_has_its_timeline_and_its_evidence(default, visit):
     assert end_us / 1e6 == pytest.approx(default[1].runs[0].time_s, rel=0.05)
 
 
+@pytest.mark.slow
 def test_uplinks_and_nvlink_are_shaped_and_one_rate_serves_every_fabric():
     compare = {
         "thin uplinks": {"fabric": {"uplink_rate": "200G"}},
@@ -167,6 +168,7 @@ def test_an_ordinary_user_gets_nftables_or_is_told_to_use_sudo():
         assert json.loads(done.stdout)["runs"][0]["fidelity"]["verdict"] == "valid"
 
 
+@pytest.mark.slow
 def test_doctor_passes_here():
     done = railbed("doctor")
     assert done.returncode == 0 and done.stdout.count("ok    a small all-reduce on") == 2

@@ -143,7 +143,12 @@ def test_finished_runs_survive_an_interruption(start, sign):
         ("railbed controller", signal.SIGKILL, "The controller died"),
         ("ovs-vswitchd", signal.SIGKILL, "ovs-vswitchd died"),
         ("railbed ranks", signal.SIGKILL, "The ranks' process died"),
-        ("railbed ranks", signal.SIGSTOP, "ranks s0g0 to s3g1 has stopped"),
+        pytest.param(
+            "railbed ranks",
+            signal.SIGSTOP,
+            "ranks s0g0 to s3g1 has stopped",
+            marks=pytest.mark.slow,
+        ),
         ("railbed emulator", signal.SIGKILL, "The emulator died"),
     ],
 )
@@ -159,6 +164,7 @@ def filter_input(rule):
     return f"table ip t {{\nchain c {{\ntype filter hook input priority 0\n{rule}\n}}\n}}\n"
 
 
+@pytest.mark.slow
 def test_a_rank_that_hears_nothing_is_named(start):
     running = start()
     running.wait_for_data()

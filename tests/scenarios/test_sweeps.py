@@ -108,6 +108,7 @@ def test_a_cluster_gives_the_same_answers_and_gets_the_users_policy(cluster):
 
 
 @pytest.mark.emulation
+@pytest.mark.slow
 def test_a_machine_emulates_one_run_at_a_time_and_a_lost_workers_run_is_redone(cluster):
     from concurrent.futures import ThreadPoolExecutor
 
