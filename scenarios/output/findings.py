@@ -11,11 +11,12 @@ from scenarios.units import format_rate, format_size
 from testbed.words import listed
 
 LONG_QUEUE_BYTES = 600_000  # about five windows: more than collisions of single flows leave
+MODEL_TOLERANCE = 0.05
 
 
 def findings(result: Result) -> list[str]:
     if points := sweep.points(result):
-        return [sweep.finding(points), *_invalid_runs(result.runs)]
+        return [sweep.finding(points), *_model_gap(result), *_invalid_runs(result.runs)]
     usable = by_variant(run for run in result.runs if run.usable)
     causes: dict[str, list[str]] = {}
     for name, runs in usable.items():
@@ -28,9 +29,9 @@ def findings(result: Result) -> list[str]:
 
 
 def remarks(result: Result) -> list[str]:
-    """What else sets the variants apart, and which runs are left out."""
+    """What else sets the variants apart, and which figures not to trust."""
     usable = by_variant(run for run in result.runs if run.usable)
-    return [*_hops(usable), *_queues(usable), *_invalid_runs(result.runs)]
+    return [*_hops(usable), *_queues(usable), *_model_gap(result), *_invalid_runs(result.runs)]
 
 
 def rankings(variants: Mapping[str, tuple[Mapping[str, Any], list[Run]]]) -> list[str]:
@@ -93,6 +94,21 @@ def _queues(variants: dict[str, list[Run]]) -> Iterator[str]:
             for name, port in ports.items()
         )
         yield f"The longest queue in a switch: {queues}."
+
+
+def _model_gap(result: Result) -> Iterator[str]:
+    if result.command:  # a program's `predicted_s` is only a bound
+        return
+    valid = [run for run in result.runs if run.fidelity.verdict == "valid"]
+    gaps = [(run.time_s / run.predicted_s - 1, run) for run in valid]
+    if wide := [each for each in gaps if abs(each[0]) > MODEL_TOLERANCE]:
+        gap, run = max(wide, key=lambda each: abs(each[0]))
+        yield (
+            f"The model is over {MODEL_TOLERANCE:.0%} off in {len(wide)} of {len(valid)} valid "
+            f"runs: {run.variant}, seed {run.seed}, took {abs(gap):.0%} "
+            f"{'more' if gap > 0 else 'less'} time than predicted. The host passed its tests, so "
+            "the likelier cause is something that the model leaves out; see docs/fidelity.md."
+        )
 
 
 def _invalid_runs(runs: Sequence[Run]) -> Iterator[str]:

@@ -107,6 +107,27 @@ def test_an_invalid_run_decides_no_expectation_and_wins_no_comparison():
     assert "too busy" in text and "wins" not in text
 
 
+@pytest.mark.parametrize(
+    ("factor", "verdict", "command", "said"),
+    [
+        (1.14, "valid", [], "took 14% more time than predicted"),
+        (0.9, "valid", [], "took 10% less time than predicted"),
+        (1.04, "valid", [], None),
+        (1.14, "invalid", [], None),
+        (1.14, "valid", ["true"], None),
+    ],
+)
+def test_a_valid_run_that_the_model_misses_is_pointed_out(factor, verdict, command, said):
+    result = predict(small())
+    (run,) = result.runs
+    measured = {"time_s": run.predicted_s * factor, "fidelity": Fidelity(verdict=verdict)}
+    result = result.model_copy(
+        update={"runs": [run.model_copy(update=measured)], "command": command}
+    )
+    text = " ".join(findings(result))
+    assert said in text if said else "than predicted" not in text
+
+
 def test_findings_name_the_winner_the_margin_the_flows_and_the_link():
     ranking, _, cause = findings(predict(small(compare={"a": {}, "b": {"fabric": {"spines": 1}}})))
     assert ranking == "The model predicts that a wins: 2.00 times as fast as b."
