@@ -13,9 +13,9 @@ workload:
   kind: all-to-all
   size: 1GiB
 compare:
-  without: {workload: {pxn: false}}
-  with: {workload: {pxn: true}}
+  no pxn: {workload: {pxn: false}}
+  pxn: {workload: {pxn: true}}
 expect:
-  - {variant: with, metric: uplink_share, at_most: 0%}
-  - {variant: without, metric: uplink_share, at_least: 75%}
-  - {variant: without, metric: time, relative_to: with, at_least: 1.4}
+  - {variant: pxn, metric: uplink_share, at_most: 0%}
+  - {variant: no pxn, metric: uplink_share, at_least: 75%}
+  - {variant: no pxn, metric: time, relative_to: pxn, at_least: 1.4}

@@ -132,8 +132,7 @@ def _notes(result: Result, rows: Sequence[Sequence[Run]]) -> list[str]:
     if any(runs[1:] for runs in rows):
         lines.append("Under each mean is its range over the seeds, if they differ.")
     if len({_scale(runs[0]) for runs in rows}) > 1:
-        alike = result.engine == "model" or rows[0][0].training or rows[0][0].circuits
-        advice = "" if alike else ", so compare their shares of ideal"
+        advice = "" if result.engine == "model" else ", so compare the projections below"
         lines.append(f"The rows ran at different scales{advice}:")
         lines += [f"  {runs[0].variant}: {_scale(runs[0])}" for runs in rows]
     if result.engine == "emulator":

@@ -235,9 +235,10 @@ class Report:
         costs = next(iter(self._results.values())).costs if len(self._results) == 1 else None
         if trained and costs and len({str(panel.keys["fabric"]) for panel in self._variants}) > 1:
             found["cost"] = training_charts.time_against_cost(trained, costs)
+        shown = [panel.run for panel in self._panels]
         for number, panel in enumerate(self._panels):
             # Runs at one scale share their axes, so that the eye can compare them.
-            peers = [p.run for p in self._panels if p.run.link_rate_bps == panel.run.link_rate_bps]
+            peers = [run for run in shown if run.link_rate_bps == panel.run.link_rate_bps]
             longest_s = max(run.time_s for run in peers)
             deepest = max(run.fullest_port.peak_queue_bytes for run in peers)
             found[f"links-{number}"] = charts.links_over_time(
@@ -246,7 +247,7 @@ class Report:
             found[f"timeline-{number}"] = (
                 training_charts.stages if panel.run.training else charts.timeline
             )(panel.run, longest_s)
-            found[f"matrix-{number}"] = training_charts.matrix(panel.run)
+            found[f"matrix-{number}"] = training_charts.matrix(panel.run, shown)
         return {name: figure for name, figure in found.items() if figure}
 
 

@@ -145,20 +145,26 @@ def stages(run: Run, longest_s: float) -> Figure | None:
     return figure(data, 130 + pitch * len(names), **layout, legend=LEGEND | {"font": {"size": 12}})
 
 
-def matrix(run: Run) -> Figure | None:
-    """On a scale of powers of ten, since the axes differ by several."""
+def _powers(run: Run) -> list[list[float | None]]:
     if not run.training:
-        return None
-    factor, step = run.requested_size_bytes / run.size_bytes, run.training.ranks_per_cell
-    powers = [
+        return []
+    factor = run.requested_size_bytes / run.size_bytes
+    return [
         [round(math.log10(size * factor), 2) if size else None for size in row]
         for row in run.training.matrix
     ]
-    found = [power for row in powers for power in row if power is not None]
+
+
+def matrix(run: Run, shown: Sequence[Run]) -> Figure | None:
+    """On a scale of powers of ten, since the axes differ by several. All shown runs share it."""
+    if not run.training:
+        return None
+    factor, step = run.requested_size_bytes / run.size_bytes, run.training.ranks_per_cell
+    found = [power for each in shown for row in _powers(each) for power in row if power is not None]
     ticks = list(range(math.floor(min(found)), math.ceil(max(found)) + 1))
     heat = {
         "type": "heatmap",
-        "z": powers,
+        "z": _powers(run),
         **{"dx": step, "dy": step, "zmin": ticks[0], "zmax": ticks[-1]},
         "text": [
             [format_size(size * factor) if size else "" for size in row]
