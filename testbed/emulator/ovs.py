@@ -16,6 +16,7 @@ from testbed.errors import HostError
 from testbed.fabric.graph import Fabric
 from testbed.fabric.walk import Choices, Packet
 
+SYS_PIDFD_OPEN = 434  # conda's Python is built without os.pidfd_open
 SYS_PIDFD_GETFD = 438
 SO_SNDBUFFORCE = 32
 SOCKET_BUFFER_BYTES = 2**29
@@ -115,7 +116,7 @@ class OpenVSwitch:
         """Duplicates of the daemon's."""
         rows = Path("/proc/net/packet").read_text().splitlines()[1:]
         inodes = {f"socket:[{row.split()[-1]}]" for row in rows}
-        with os.fdopen(os.pidfd_open(self.pid), "rb") as pidfd:
+        with os.fdopen(checked(libc.syscall(SYS_PIDFD_OPEN, self.pid, 0)), "rb") as pidfd:
             for entry in os.scandir(f"/proc/{self.pid}/fd"):
                 if os.path.realpath(entry).rpartition("/")[2] in inodes:
                     fd = checked(libc.syscall(SYS_PIDFD_GETFD, pidfd.fileno(), int(entry.name), 0))
