@@ -106,8 +106,8 @@ def _model_gap(result: Result) -> Iterator[str]:
         yield (
             f"The model is over {MODEL_TOLERANCE:.0%} off in {len(wide)} of {len(valid)} valid "
             f"runs: {run.variant}, seed {run.seed}, took {abs(gap):.0%} "
-            f"{'more' if gap > 0 else 'less'} time than predicted. The host passed its tests, so "
-            "the likelier cause is something that the model leaves out; see docs/fidelity.md."
+            f"{'more' if gap > 0 else 'less'} time than predicted. The host passed its tests; "
+            "docs/fidelity.md lists what they and the model leave out."
         )
 
 
