@@ -236,6 +236,7 @@ class Report:
         if trained and costs and len({str(panel.keys["fabric"]) for panel in self._variants}) > 1:
             found["cost"] = training_charts.time_against_cost(trained, costs)
         shown = [panel.run for panel in self._panels]
+        decades = training_charts.decades(shown)
         for number, panel in enumerate(self._panels):
             # Runs at one scale share their axes, so that the eye can compare them.
             peers = [run for run in shown if run.link_rate_bps == panel.run.link_rate_bps]
@@ -247,7 +248,7 @@ class Report:
             found[f"timeline-{number}"] = (
                 training_charts.stages if panel.run.training else charts.timeline
             )(panel.run, longest_s)
-            found[f"matrix-{number}"] = training_charts.matrix(panel.run, shown)
+            found[f"matrix-{number}"] = training_charts.matrix(panel.run, decades)
         return {name: figure for name, figure in found.items() if figure}
 
 

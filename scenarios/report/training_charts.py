@@ -145,31 +145,34 @@ def stages(run: Run, longest_s: float) -> Figure | None:
     return figure(data, 130 + pitch * len(names), **layout, legend=LEGEND | {"font": {"size": 12}})
 
 
-def _powers(run: Run) -> list[list[float | None]]:
-    if not run.training:
-        return []
-    factor = run.requested_size_bytes / run.size_bytes
-    return [
-        [round(math.log10(size * factor), 2) if size else None for size in row]
+def decades(runs: Sequence[Run]) -> list[int]:
+    """The powers of ten that span these runs' matrices, so that they can share a colour scale."""
+    found = [
+        _power(size * (run.requested_size_bytes / run.size_bytes))
+        for run in runs
+        if run.training
         for row in run.training.matrix
+        for size in row
+        if size
     ]
+    return list(range(math.floor(min(found)), math.ceil(max(found)) + 1)) if found else []
 
 
-def matrix(run: Run, shown: Sequence[Run]) -> Figure | None:
-    """On a scale of powers of ten, since the axes differ by several. All shown runs share it."""
+def _power(size_bytes: float) -> float:
+    return round(math.log10(size_bytes), 2)
+
+
+def matrix(run: Run, ticks: Sequence[int]) -> Figure | None:
+    """On a scale of powers of ten, since the axes differ by several."""
     if not run.training:
         return None
     factor, step = run.requested_size_bytes / run.size_bytes, run.training.ranks_per_cell
-    found = [power for each in shown for row in _powers(each) for power in row if power is not None]
-    ticks = list(range(math.floor(min(found)), math.ceil(max(found)) + 1))
+    sizes = [[size * factor for size in row] for row in run.training.matrix]
     heat = {
         "type": "heatmap",
-        "z": _powers(run),
+        "z": [[_power(size) if size else None for size in row] for row in sizes],
         **{"dx": step, "dy": step, "zmin": ticks[0], "zmax": ticks[-1]},
-        "text": [
-            [format_size(size * factor) if size else "" for size in row]
-            for row in run.training.matrix
-        ],
+        "text": [[format_size(size) if size else "" for size in row] for row in sizes],
         "hovertemplate": "%{y}→%{x}: %{text}<extra></extra>",
         "hoverongaps": False,
         "colorscale": "Viridis",

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from scenarios import InputError, load, predict
-from scenarios.report.training_charts import matrix
+from scenarios.report.training_charts import decades, matrix
 from scenarios.report.writing import write_report
 from scenarios.result import Fidelity
 from scenarios.spec.loader import library
@@ -77,7 +77,7 @@ def test_every_library_scenario_exports_well_formed_drawings(name, tmp_path):
 
 def test_traffic_matrices_side_by_side_share_one_colour_scale():
     runs = predict("moe").runs
-    maps = [matrix(run, runs)["data"][0] for run in runs]
+    maps = [matrix(run, decades(runs))["data"][0] for run in runs]
     ((low, high),) = {(heat["zmin"], heat["zmax"]) for heat in maps}
     assert all(low <= z <= high for heat in maps for row in heat["z"] for z in row if z)
 
