@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from testbed.experiment import Experiment
 from testbed.fabric.elements import Route
 from testbed.fabric.failures import Epoch
+from testbed.transport import Deadlock
 from testbed.workload.flows import Flow
 
 Table = NDArray[np.float64]
@@ -52,6 +53,33 @@ class Stretch(NamedTuple):
     routes: Sequence[Route]
 
 
+def flow_times_s(started_s: Sequence[float], arrivals: Table) -> Table:
+    """`Outcome.flow_times_s`, given `Measurement.arrivals`."""
+    found = np.column_stack([started_s, np.full(len(started_s), math.nan)])
+    np.fmax.at(found[:, 1], arrivals[:, 1].astype(int), arrivals[:, 0])
+    return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoceReadings:
+    """What RoCE's NICs and switches counted. Tables are like those of LinkSamples."""
+
+    times_s: Table
+    """Just one for each reading."""
+    queue_bytes: Table
+    """At that moment. `LinkSamples.queued` has the peak since the reading before."""
+    held_bytes: Table
+    """The most, since the reading before, that the far switch held of what came by the link."""
+    pauses: Table
+    paused_s: Table
+    ecn_marks: Table
+    """These three are totals so far."""
+    delivered_bytes: Table
+    """So is this, with a column for each flow."""
+    counts: Mapping[str, int]
+    deadlocks: Sequence[Deadlock]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
     """What only a run on real packets can tell."""
@@ -73,9 +101,10 @@ class Measurement:
     repairs_s: Sequence[float | None] = (None,)
     """For each epoch that began, how long the controller took to have new rules confirmed."""
     timeout_s: float = 0
-    """TCP's minimum retransmission timeout during the run."""
+    """The least retransmission timeout during the run."""
     captures: Sequence[bytes] = ()
     """A pcap file for each link that was to be captured."""
+    roce: RoceReadings | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +119,9 @@ class Outcome:
     flows: Sequence[Flow]
     flow_bytes: Sequence[float] | Table = ()
     """The payload that each flow delivered."""
+    flow_times_s: Table | None = None
+    """When each flow first had data to send, and when its last arrived. Not finite if never.
+    The model has none: there a flow lasts as long as its pattern."""
     routes: Sequence[Sequence[Route]]
     """Each flow's route as each epoch begins."""
     reroutes: Sequence[Reroute] = ()

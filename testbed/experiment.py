@@ -20,6 +20,7 @@ from testbed.fabric.walk import NoPathError, Walker
 from testbed.hardware import Latencies
 from testbed.routing import Policy, RoutingContext
 from testbed.topologies.base import Topology
+from testbed.transport import Roce
 from testbed.workload.graph import Job, Workload
 
 MOST_WALKED_SINGLY = 20_000  # paths and links together
@@ -67,6 +68,8 @@ class Experiment:
     latencies: Latencies | None = None
     ideal_latency_s: float = 0
     """The part of `ideal_s` that is due to them."""
+    roce: Roce | None = None
+    """None for TCP."""
     epochs: Sequence[Epoch] = (Epoch(),)
     """The timeline of failures."""
     interval: float = 0.05

@@ -34,8 +34,10 @@ class Hardware:
 
 
 class Latencies(NamedTuple):
-    """All that takes time besides bytes on links. Only the model has it."""
+    """All that takes time besides bytes on links. TCP's emulation has none of it."""
 
     hardware: Hardware | None
     cables_s: Vector
     """For each link."""
+    payload: float = 1
+    """The share of a link's rate that headers leave. Hardware has a figure of its own for it."""

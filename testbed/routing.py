@@ -105,6 +105,8 @@ class Policy:
     rules: Callable[[RoutingContext], Rules]
     sprays: bool = False
     """Its rules spread one flow's packets over several paths."""
+    adapts: bool = False
+    """Where they spray, a packet takes the emptiest port and not the next."""
     credits: bool = False
     """A sender waits for the receiver's credit."""
     flowlets: bool = False

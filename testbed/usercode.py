@@ -201,7 +201,7 @@ def _serve() -> None:
                 names = runpy.run_path(str(file))
             reply = pickle.dumps(("", function(names, *args)))
         except BaseException as error:
-            reply = pickle.dumps((_explained(file, error), None))
+            reply = pickle.dumps((explained(file, error), None))
         replies.write(reply)
         replies.flush()
 
@@ -217,7 +217,7 @@ def _forget(modules: set[str], folder: Path | None) -> None:
     invalidate_caches()
 
 
-def _explained(file: Path, error: BaseException) -> str:
+def explained(file: Path, error: BaseException) -> str:
     """The error, with the last line that it passed in the file or in one beside it."""
     frames = traceback.extract_tb(error.__traceback__)
     own = {str(each) for each in (file, *companions(file))}

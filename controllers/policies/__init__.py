@@ -11,6 +11,7 @@ POLICIES = Registry[Policy](
         "planned": "planned:PLANNED",
         "spray": "spray:SPRAY",
         "scheduled": "spray:SCHEDULED",
+        "adaptive": "spray:ADAPTIVE",
         "flowlet": "flowlet:FLOWLET",
         "minimal": "dragonfly:MINIMAL",
         "valiant": "dragonfly:VALIANT",

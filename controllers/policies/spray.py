@@ -11,3 +11,4 @@ def spray(context: RoutingContext) -> Rules:
 
 SPRAY = Policy(spray, sprays=True, choice=Evenly())
 SCHEDULED = Policy(spray, sprays=True, credits=True, choice=Evenly())
+ADAPTIVE = Policy(spray, sprays=True, adapts=True, choice=Evenly())

@@ -111,18 +111,29 @@ class FabricState:
         return replace(self, dead=self.dead - cable if up else self.dead | cable)._checked()
 
     def _checked(self) -> "FabricState":
-        spraying.tags_for(self.experiment.path_counts)
+        if not self.real.roce:
+            spraying.tags_for(self.experiment.path_counts)
         if stranded := [self.real.workload.flows[i] for i in sorted(self.experiment.cut_off[0])]:
             pairs = listed((f"{flow.src} to {flow.dst}" for flow in stranded), 3)
             raise InputError(f"That would leave no path from {pairs}, and the job would stop.")
         return self
 
 
-def chosen_experiment(scenario: Scenario, variant: str | None) -> Experiment:
-    """The named variant, or else the first, as an experiment with no failures."""
+def chosen_experiment(
+    scenario: Scenario, variant: str | None, *, watched: bool = False
+) -> Experiment:
+    """The named variant, or else the first, as an experiment with no failures.
+
+    A fabric that is only `watched` carries nothing but its workload.
+    """
     own = scenario.variants[name := lookup.variant_name(scenario, variant)]
+    if own.roce and not watched:
+        raise InputError(
+            "Programs and probes use the kernel's TCP, which RoCE's NICs do not carry. Add "
+            "`--set transport=tcp`, or see the frames with `run --pcap` or `run --live`."
+        )
     with offering_miniature(scenario):  # before a workload is built on it
-        refuse_large_fabric(own.fabric.build(), own.emulation.datapath)
+        refuse_large_fabric(own.fabric.build(), own.datapath)
     return representative(scenario, name, failures=False)
 
 
@@ -145,9 +156,9 @@ def session_writer(
 
 @contextmanager
 def session(
-    scenario: Scenario, variant: str | None, writer: ResultWriter
+    scenario: Scenario, variant: str | None, writer: ResultWriter, *, watched: bool = False
 ) -> Iterator[tuple[Emulator, FabricState]]:
-    real = chosen_experiment(scenario, variant)
+    real = chosen_experiment(scenario, variant, watched=watched)
     if (own := scenario.variants[real.name]).failures or own.reconfigure:
         writer.warn("The scenario's failures are left out here, where links are cut by hand.")
     real = replace(real, emulation=real.emulation._replace(session=True))

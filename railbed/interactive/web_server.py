@@ -189,7 +189,7 @@ def watch(
         listen(port) as listener,
         writer.recording(force),
         suppress(KeyboardInterrupt),
-        session(scenario, variant, writer) as (emulator, state),
+        session(scenario, variant, writer, watched=True) as (emulator, state),
     ):
         writer.update(arguments=[*command_words(scenario, variant=variant), "--live"])
         live = LiveView(emulator, state, writer)

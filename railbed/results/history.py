@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from railbed.results import roce
 from railbed.results.base import NOISE
 from railbed.results.records import History, LinkHistory, Span
 from railbed.results.traffic import MOST_LISTED, Traffic
@@ -12,7 +13,7 @@ from testbed.fabric.elements import LINK_KINDS
 from testbed.fabric.graph import Fabric
 from testbed.workload.flows import Flow
 
-MOST_STEPS = 48
+MOST_STEPS, ROCE_STEPS = 48, 96
 STEP_FRAMES = 16  # counters move in whole frames, so shorter steps would show only rounding
 MOST_LINKS = 640
 MOST_RANKS = 256
@@ -20,11 +21,14 @@ SHORTEST_WAIT = 1 / 300  # as a share of the run; a shorter wait counts as sendi
 BLAME_WINDOW = 4  # for how many of its own transit times a slow slice is blamed for waits
 
 
-def link_history(fabric: Fabric, outcome: Outcome, traffic: Traffic) -> History | None:
+def link_history(ran: Experiment, outcome: Outcome, traffic: Traffic) -> History | None:
+    fabric, seen = ran.fabric, roce.readings_of(outcome)
     if not outcome.samples or not (outcome.measurement or len(fabric.links) <= MOST_LISTED):
         return None
     (times_s, sent, queued), end_s, steps = outcome.samples, max(outcome.job_times_s), MOST_STEPS
-    if outcome.measurement:
+    if seen:
+        steps = min(max(len(seen.times_s) // 2, 1), ROCE_STEPS)
+    elif outcome.measurement:
         steps = min(max(round(end_s / (STEP_FRAMES * frame_time_s(fabric.nic_rate_bps))), 8), steps)
     edges = np.linspace(0, end_s, steps + 1)
     rates = fabric.wiring.rate_bps / 8
@@ -37,7 +41,12 @@ def link_history(fabric: Fabric, outcome: Outcome, traffic: Traffic) -> History 
         for i in used
     }
 
-    def peaks(link: int) -> list[int] | None:
+    def paused(link: int) -> list[float] | None:
+        if not (seen and seen.pauses[-1, link]):
+            return None
+        return list(roce.growth(seen.times_s, seen.paused_s[:, link], edges).round(3).tolist())
+
+    def peaks(link: int, queued: Table | None) -> list[int] | None:
         if queued is None:
             return None
         found = np.interp((edges[1:] + edges[:-1]) / 2, times_s[:, link], queued[:, link])
@@ -50,6 +59,7 @@ def link_history(fabric: Fabric, outcome: Outcome, traffic: Traffic) -> History 
     shown = sorted((i for i in used if kinds[i] != "optical" or i in far), key=order)
     kept = [i for i in shown if kinds[i] != "nic"][: MOST_LINKS // 2]
     kept += sorted({*shown} - {*kept}, key=lambda i: (order(i), i))[: MOST_LINKS - len(kept)]
+    held = seen.held_bytes if seen and ran.policy.credits else None
     return History(
         step_s=end_s / steps,
         mean_load={
@@ -62,11 +72,14 @@ def link_history(fabric: Fabric, outcome: Outcome, traffic: Traffic) -> History 
                 src=fabric.links[i].src,
                 dst=fabric.links[i].dst,
                 load=loads[i].round(3).tolist(),
-                queue_bytes=peaks(i),
+                queue_bytes=peaks(i, queued),
+                paused=paused(i),
+                held_bytes=peaks(i, held) if fabric.links[i].src in fabric.gpus else None,
                 circuit_to=far.get(i),
             )
             for i in sorted(kept)
         ],
+        flows=roce.flow_histories(ran, outcome, seen, edges) if seen else [],
     )
 
 

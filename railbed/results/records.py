@@ -8,6 +8,7 @@ from railbed.mappings import merged
 from railbed.results.base import Directed, FlowName, Record, rare
 from railbed.results.finding import Cause, Finding
 from railbed.results.overview import Overview
+from railbed.results.roce_records import RoceFigures
 from testbed.errors import HostError, JobError
 from testbed.workload.collectives import COLLECTIVES
 
@@ -28,6 +29,12 @@ class LinkLoad(Directed):
     """With failures or neighbours, its load in the run's `period`; see `loads.py`."""
     period_speed: float | None = rare()
     """Its speed in that period, if that is not `speed`."""
+    pauses: int | None = None
+    paused_s: float | None = None
+    """Under RoCE: the pause frames that stopped its sender, and for how long in all."""
+    ecn_marks: int | None = None
+    peak_held_bytes: int | None = rare()
+    """The most that the far switch held of the frames that came by it."""
 
     @property
     def work_s(self) -> float:
@@ -78,6 +85,15 @@ class LinkHistory(Directed):
     queue_bytes: list[int] | None
     circuit_to: str | None = rare()
     """If it leads into an optical circuit, the chip at the far end."""
+    paused: list[float] | None = rare()
+    """The share of each step for which PFC stopped it, if it ever did."""
+    held_bytes: list[int] | None = rare()
+    """Under scheduled RoCE, the most that its leaf held of a NIC's frames in each step."""
+
+
+class FlowHistory(FlowName):
+    rate: list[float]
+    """For each step: the payload that arrived, as a share of a NIC's rate."""
 
 
 class History(Record):
@@ -85,6 +101,8 @@ class History(Record):
     mean_load: dict[str, list[float]]
     """For each kind of link, the mean over those that carried anything."""
     links: list[LinkHistory]
+    flows: list[FlowHistory] = []
+    """Under RoCE: all, or else the slowest and the fastest."""
 
 
 class Span(NamedTuple):
@@ -104,6 +122,9 @@ class FlowPaths(FlowName):
     paths: list[list[str]]
     period_paths: list[list[str]] | None = rare()
     """Its paths in the run's `period`, if those are not the ones that it ended with."""
+    start_s: float | None = None
+    end_s: float | None = None
+    """When it first had data to send, and when its last arrived. A stream has no end."""
 
 
 MOST_MOVED_PATHS = 256
@@ -293,6 +314,9 @@ class Run(Record):
     cause: Cause | None = None
     """None if the run is invalid, and in the results of the first release."""
     timing: Timing | None = None
+    transport: Literal["tcp", "roce"] = "tcp"
+    roce: RoceFigures | None = None
+    """None under TCP, and in a prediction."""
     omitted_latency_s: float | None = None
     """With no `timing`: about the least that a real cluster's latency would add."""
     machine: str | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, repeat
 
+from railbed.results import roce
 from railbed.results.diagnosis import diagnose
 from railbed.results.history import link_history, rank_timeline
 from railbed.results.impact import impacts
@@ -99,10 +100,12 @@ def to_run(execution: Execution, discarded: Sequence[Attempt] = ()) -> Run:
             Rerouting(at_s=x.at_s, flows=len(x.routes)) for x in outcome.reroutes if x.at_s < time_s
         ],
         tenants=_tenants(ran, outcome, execution.alone),
-        history=link_history(ran.fabric, outcome, traffic),
+        history=link_history(ran, outcome, traffic),
         timeline=timeline,
         training=training,
         restart=_restart(execution.given_up, outcome) if execution.given_up else None,
+        transport="roce" if ran.roce else "tcp",
+        roce=roce.figures(ran, outcome),
         datapath=seen.datapath if seen else None,
         **traffic.fields(),
         **(timing_fields(real, outcome) if real else {}),

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from railbed.results import roce
 from railbed.results.base import NOISE
 from railbed.results.finding import Cause
+from railbed.results.flow_times import flow_times_s
 from railbed.results.loads import counted_loads, worst_period
 from railbed.results.overview import overview_of
 from railbed.results.records import LOAD_STEPS, FlowPaths, LinkLoad, LinkSummary, PeriodLoads
@@ -31,7 +33,11 @@ class Traffic:
         time_s, links = outcome.job_times_s[0], experiment.fabric.links
         stretches = [x for x in outcome.stretches(experiment.epochs) if x.epoch.start_s < time_s]
         final, self._epoch, last_routes = stretches[-1]
-        self._fabric = experiment.fabric
+        self._fabric, self._workload, self._outcome = (
+            experiment.fabric,
+            experiment.workload,
+            outcome,
+        )
         self._topology, self._job = experiment.topology_in(self._epoch), experiment.job
         self._speeds = self._epoch.speeds
         self._counters = outcome.link_totals.round().astype(np.int64)
@@ -151,6 +157,8 @@ class Traffic:
     def _records(self, indexes: Sequence[int]) -> list[LinkLoad]:
         links, counters = self._fabric.links, self._counters[indexes].tolist()
         now, then = self._speeds, self._period_epoch.speeds
+        seen = roce.readings_of(self._outcome)
+        more = roce.link_fields(seen, indexes) if seen else [{}] * len(indexes)
         return [
             LinkLoad(
                 src=links[i].src,
@@ -163,15 +171,18 @@ class Traffic:
                 speed=now.get(i, 1),
                 period_load=float(f"{self.loads[i]:.6g}") if self._by_paths else None,
                 period_speed=None if then.get(i, 1) == now.get(i, 1) else then.get(i, 1),
+                **own,
             )
-            for i, (sent, drops, peak) in zip(indexes, counters, strict=True)
+            for i, (sent, drops, peak), own in zip(indexes, counters, more, strict=True)
         ]
 
     @cached_property
     def flows(self) -> list[FlowPaths]:
         found, room = {}, MOST_PATHS_LISTED
         shown = self._shown()[:MOST_PATHS_LISTED]
-        for number, flow in zip(shown.tolist(), self._flows.records(shown), strict=True):
+        times_s = flow_times_s(self._workload, self._outcome, self._fabric.nic_rate_bps, shown)
+        records = self._flows.records(shown)
+        for number, flow, (start_s, end_s) in zip(shown.tolist(), records, times_s, strict=True):
             route = earlier = self._routes[number]
             if self._period_routes is not self._routes:
                 earlier = self._period_routes[number]
@@ -183,6 +194,8 @@ class Traffic:
                 bytes=round(flow.size_bytes),
                 paths=self._nodes(route),
                 period_paths=None if earlier == route else self._nodes(earlier),
+                start_s=start_s,
+                end_s=end_s,
             )
             if (room := room - len(earlier)) <= 0:
                 break

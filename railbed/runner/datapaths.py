@@ -7,7 +7,7 @@ from typing import NamedTuple
 from railbed.runner import scaling
 from railbed.runner.execution import first_try
 from testbed.emulator import scale, wire
-from testbed.emulator.datapaths import AUTO, DATAPATHS, FALLBACK, FOR_CONTROLLERS, PREFERRED
+from testbed.emulator.datapaths import AUTO, DATAPATHS, FALLBACK, FOR_CONTROLLERS, PREFERRED, ROCE
 from testbed.emulator.host import commands, sandbox
 from testbed.errors import HostError
 from testbed.experiment import Experiment
@@ -34,10 +34,17 @@ def require_host(*, controllers: bool) -> None:
 
 def choose(variants: Sequence[Experiment]) -> dict[str, Choice]:
     """Choose each variant's datapath. Raises HostError if one of them cannot run here."""
-    controlled = [x for x in variants if x.policy.controller]
-    require_host(controllers=bool(controlled))
+    require_host(controllers=any(x.policy.controller for x in variants))
     for x in variants:
         scale.refuse_large_fabric(x.fabric, x.emulation.datapath)
+    lossless = [x for x in variants if x.roce]
+    for x in lossless:
+        scaling.scaled(x, x.emulation.link_rate_bps or x.rate_bps)
+    return {x.name: Choice(ROCE) for x in lossless} | _for_tcp([x for x in variants if not x.roce])
+
+
+def _for_tcp(variants: Sequence[Experiment]) -> dict[str, Choice]:
+    controlled = [x for x in variants if x.policy.controller]
     # If one variant is too much for the preferred datapath, all leave it, so that one rate serves.
     preferred, root = DATAPATHS[PREFERRED], os.geteuid() == 0
     reason = "needs root" * (preferred.needs_root and not root)

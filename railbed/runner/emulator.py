@@ -4,15 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import groupby
+from typing import cast
 
 from controllers.driver import start_controller
-from railbed.runner import datapaths, scaling
+from railbed.runner import datapaths, scaling, slowing
 from railbed.runner.writer import ResultWriter, versions
 from railbed.schema.lookup import find_link
 from railbed.units import format_rate
 from testbed.emulator import scale
 from testbed.emulator.client import Emulator
 from testbed.emulator.datapaths import DATAPATHS
+from testbed.emulator.roce.server import RoceServer
 from testbed.engine import Engine, Outcome
 from testbed.errors import RailbedError
 from testbed.experiment import Experiment
@@ -39,7 +41,9 @@ class EmulatorEngine(Engine, ExitStack):
         self._variants, self._writer, self._pcap = list(variants), writer, pcap
         self._choices = datapaths.choose(self._variants)
         self._up: tuple[Fabric, datapaths.Choice] | None = None
-        self._fabrics_built, self._auto_bps = 0, 0.0
+        self._fabrics_built = 0
+        self._auto_bps: dict[bool, float] = {}
+        """By whether the transport is RoCE."""
 
     @property
     def fabric_numbers(self) -> dict[str, int]:
@@ -48,17 +52,21 @@ class EmulatorEngine(Engine, ExitStack):
         return {x.name: number for number, (_, sharing) in stretches for x in sharing}
 
     def rates_bps(self, experiment: Experiment) -> Sequence[float]:
-        automatic = [x for x in self._variants if not x.emulation.link_rate_bps]
-        if automatic and not self._auto_bps:
-            self._auto_bps = self._calibrate(automatic, experiment)
-        fixed_bps = experiment.emulation.link_rate_bps
-        self._bring_up(experiment, fixed_bps or self._auto_bps)
-        return [fixed_bps] if fixed_bps else [self._auto_bps / divisor for divisor in RATE_DIVISORS]
+        alike = (x for x in self._variants if bool(x.roce) == bool(experiment.roce))
+        automatic = [x for x in alike if not x.emulation.link_rate_bps]
+        if automatic and (roce := bool(experiment.roce)) not in self._auto_bps:
+            calibrate = self._calibrate_roce if roce else self._calibrate
+            self._auto_bps[roce] = calibrate(automatic, experiment)
+        self._bring_up(experiment, first_bps := self._first_bps(experiment))
+        fixed = experiment.emulation.link_rate_bps
+        return [first_bps] if fixed else [first_bps / divisor for divisor in RATE_DIVISORS]
+
+    def _first_bps(self, experiment: Experiment) -> float:
+        return experiment.emulation.link_rate_bps or self._auto_bps[bool(experiment.roce)]
 
     def scaled(self, experiment: Experiment, rate_bps: float) -> Experiment:
         """A retry at a lower rate keeps the payload of the first try."""
-        first_bps = experiment.emulation.link_rate_bps or self._auto_bps
-        ran = scaling.scaled(experiment, rate_bps, sized_for_bps=first_bps)
+        ran = scaling.scaled(experiment, rate_bps, sized_for_bps=self._first_bps(experiment))
         for remark in scaling.remarks(experiment, ran):
             self._writer.warn(remark)
         links = [i for name in self._pcap if (i := find_link(ran.fabric, name)) is not None]
@@ -85,6 +93,16 @@ class EmulatorEngine(Engine, ExitStack):
         capacity_bps = min(map(self._capacity_bps, loads))
         self._writer.describe({"host_capacity": format_rate(capacity_bps)})
         return scale.auto_rate_bps(capacity_bps)
+
+    def _calibrate_roce(self, automatic: Sequence[Experiment], following: Experiment) -> float:
+        """Every variant has the same code to run, so the one that comes first measures the host."""
+        first = next((x for x in automatic if x.name == following.name), automatic[0])
+        load = replace(scaling.scaled(first, first.rate_bps), epochs=first.epochs[:1])
+        counts = self._needs(first) == self._needs(following)
+        self._bring_up(first, first.rate_bps, load.workload.memory_bytes, counts=counts)
+        self._writer.announce("Measuring what this host can forward")
+        done = cast(RoceServer, self.emulator.server).work_a_second(load)
+        return min(slowing.auto_rate_bps(x, slowing.work(load, *done)) for x in automatic)
 
     def _capacity_bps(self, load: Experiment) -> float:
         """The NIC rate at which the job would take as long as it does on unshaped links."""

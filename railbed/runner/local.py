@@ -59,7 +59,7 @@ def _emulator(scenario: Scenario, writer: ResultWriter, pcap: Sequence[str]) -> 
 
     with offering_miniature(scenario):
         for variant in scenario.variants.values():  # before a workload is built on it
-            refuse_large_fabric(variant.fabric.build(), variant.emulation.datapath)
+            refuse_large_fabric(variant.fabric.build(), variant.datapath)
         variants = (representative(scenario, name) for name in scenario.variants)
         engine = EmulatorEngine(variants, writer, pcap)
     return engine, engine.fabric_numbers

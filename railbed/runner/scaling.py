@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from railbed.runner import slowing
 from railbed.units import format_size
 from testbed.emulator import scale, wire
 from testbed.emulator.host import spraying
@@ -56,6 +57,8 @@ def _with_workload(experiment: Experiment, workload: Workload) -> Experiment:
 
 def scaled(real: Experiment, rate_bps: float, sized_for_bps: float | None = None) -> Experiment:
     """Set the NIC rate, and payloads to suit. Raises if the emulator cannot run the result."""
+    if real.roce:
+        return slowing.slowed(real, rate_bps)
     job, *others = real.workload.jobs
     real_bps = wire.port_rate_bps(real.fabric)
     port_bps = (sized_for_bps or rate_bps) * (real_bps / real.rate_bps)
@@ -68,6 +71,7 @@ def scaled(real: Experiment, rate_bps: float, sized_for_bps: float | None = None
     sizes = [size, *(scale.shrunk_bytes(other, size / job.size_bytes) for other in others)]
     ran = resized(real, rate_bps, sizes)
     scale.refuse_large_job(ran.workload)
+    scale.refuse_many_sockets(ran.workload)
     with suppress(StuckError):  # a job that is cut off ends by itself
         scale.refuse_long_run(max(predict(ran, ran.routes).job_times_s))
     if any(ran.cut_off):
@@ -113,6 +117,8 @@ def host_load(ran: Experiment) -> float:
 
 def remarks(real: Experiment, emulated: Experiment) -> list[str]:
     """Warnings for the places where scaling down distorted the scenario."""
+    if real.roce:
+        return slowing.remarks(real, emulated)
     jobs = list(zip(real.workload.jobs, emulated.workload.jobs, strict=True))
     factor = jobs[0][1].size_bytes / jobs[0][0].size_bytes
     found = [

@@ -1,6 +1,6 @@
 """Refuse a variant whose keys are each valid but make no sense together."""
 
-from railbed.schema import feasibility
+from railbed.schema import feasibility, lossless
 from railbed.schema.scenario import Variant
 from railbed.schema.sections.failures import share_of_ideal
 from railbed.schema.sections.workload import MOST_SIZES
@@ -53,7 +53,8 @@ def _checked_policy(variant: Variant, topology: Topology) -> Policy:
     if policy.credits and topology.direct:
         message = f"a {variant.fabric.kind} fabric has no packet switches to schedule it"
         raise KeyProblem(("routing",), message)
-    if (datapath := DATAPATHS.get(variant.emulation.datapath)) and not datapath.carries(policy):
+    lossless.check(variant, policy, topology)
+    if (datapath := DATAPATHS.get(variant.datapath)) and not datapath.carries(policy):
         message = f"{datapath.label} cannot do {variant.routing} routing; use auto or {FALLBACK}"
         if policy.controller:
             message = (

@@ -15,6 +15,7 @@ from testbed.hardware import Latencies
 from testbed.memory import gc_paused
 from testbed.model.engine import ideal
 from testbed.topologies.base import Topology
+from testbed.transport import FRAME_BYTES, PAYLOAD_BYTES
 
 
 def experiment(scenario: Scenario, key: RunKey) -> Experiment:
@@ -67,16 +68,19 @@ def without_failures(variant: Variant, key: RunKey) -> Experiment:
         ideal_s=time_s,
         latencies=latencies,
         ideal_latency_s=latency_s,
+        roce=variant.roce,
         interval=share_of_ideal(variant.interval, time_s),
-        emulation=EmulationOptions(variant.emulation.datapath, variant.emulation.link_rate),
+        emulation=EmulationOptions(variant.datapath, variant.emulation.link_rate),
     )
 
 
 def _latencies(variant: Variant, topology: Topology) -> Latencies | None:
     hardware = variant.hardware.figures if variant.hardware else None
+    payload = PAYLOAD_BYTES / FRAME_BYTES if variant.roce else 1
     if (cables_s := topology.latencies_s(fabric := topology.build())) is not None:
-        return Latencies(hardware, cables_s)
-    return Latencies(hardware, np.zeros(len(fabric.wiring))) if hardware else None
+        return Latencies(hardware, cables_s, payload)
+    needed = hardware or variant.roce
+    return Latencies(hardware, np.zeros(len(fabric.wiring)), payload) if needed else None
 
 
 def _fallback(variant: Variant, key: RunKey, first: Experiment) -> Fallback | None:

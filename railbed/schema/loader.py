@@ -81,7 +81,11 @@ def _load(
     assignments = [overrides] if isinstance(overrides, str) else list(overrides)
     _include_hardware(document)
     _include_models(document)
-    overridden = [document.override(assignment) for assignment in assignments]
+    overridden = []
+    for assignment in assignments:
+        _open_transport(document)
+        overridden.append(document.override(assignment))
+    _open_transport(document)
     for path, holder, key in user_files(document.data):
         holder[key] = str(_anchored(document, path, holder[key]))
     _anchor_commands(document)
@@ -137,13 +141,25 @@ def _anchored(document: Document, key: KeyPath, file: str) -> Path:
     return ((Path(document.name).parent if in_file else Path()) / file).absolute()
 
 
-def _anchor_commands(document: Document) -> None:
-    """A controller's command runs in the folder of the file that gives it."""
+def _variants_keys(document: Document) -> dict[KeyPath, dict[str, Any]]:
+    """The scenario's own keys, and those of each entry of `compare`."""
     holders: dict[KeyPath, Any] = {(): document.data}
     if isinstance(entries := document.data.get("compare"), dict):
         holders |= {("compare", name): own for name, own in entries.items()}
-    for path, holder in holders.items():
-        own = holder.get("controller") if isinstance(holder, dict) else None
+    return {path: holder for path, holder in holders.items() if isinstance(holder, dict)}
+
+
+def _open_transport(document: Document) -> None:
+    """Write a bare name as `kind`, so that --set and `compare` reach the keys beside it."""
+    for holder in _variants_keys(document).values():
+        if isinstance(name := holder.get("transport"), str):
+            holder["transport"] = {"kind": name}
+
+
+def _anchor_commands(document: Document) -> None:
+    """A controller's command runs in the folder of the file that gives it."""
+    for path, holder in _variants_keys(document).items():
+        own = holder.get("controller")
         if isinstance(own, dict) and "command" in own and isinstance(own.get("folder") or "", str):
             where = _anchored(document, (*path, "controller", "command"), own.get("folder") or ".")
             own["folder"] = str(where)
@@ -159,11 +175,9 @@ def _include_prices(document: Document) -> None:
 
 def _include_hardware(document: Document) -> None:
     """Inline each hardware file likewise. Open a preset's name, so that --set reaches into it."""
-    data, entries = document.data, document.data.get("compare")
-    holders: dict[KeyPath, Any] = {(): data}
-    holders |= {("compare", x): entries[x] for x in entries} if isinstance(entries, dict) else {}
-    for path, holder in holders.items():
-        if isinstance(holder, dict) and isinstance(name := holder.get("hardware"), str):
+    data = document.data
+    for path, holder in _variants_keys(document).items():
+        if isinstance(name := holder.get("hardware"), str):
             if names_file(name):
                 # A variant's file replaces the scenario's hardware, and is not merged with it.
                 outer = data.get("hardware") if path else None

@@ -35,17 +35,20 @@ from railbed.schema.sections.failures import Failure, Moment, Reshaping
 from railbed.schema.sections.hardware import FABRIC_KEYS, HardwareKey
 from railbed.schema.sections.prices import Prices
 from railbed.schema.sections.sweep import MOST_POINTS, Axes, as_text, assigned, axes, combinations
+from railbed.schema.sections.transport import TCP, TransportKey, TransportSection
 from railbed.schema.sections.workload import Neighbour, WorkloadSection
 from railbed.schema.user_files import is_user_file
-from testbed.emulator.datapaths import AUTO, DATAPATHS
+from testbed.emulator.datapaths import AUTO, DATAPATHS, ROCE
 from testbed.errors import KeyProblem
 from testbed.routing import Policy
+from testbed.transport import Roce
 
 VERSION = 1
 MOST_VARIANTS = 64
 MOST_RUNS = 100_000
 MOST_NEIGHBOURS = MOST_FAILURES = 32
 SOLE_VARIANT = "default"
+ROCE_LATENCY_S = 1e-6
 
 
 class Case(NamedTuple):
@@ -95,6 +98,7 @@ class Variant(Section):
     title: Text = ""
     description: Text = ""
     hardware: HardwareKey | None = None
+    transport: TransportKey = TransportSection(kind=TCP)
     fabric: FabricSection
     routing: Annotated[Text, one_of_or_file(POLICIES)] = "ecmp"
     controller: ControllerKey | None = None
@@ -119,8 +123,12 @@ class Variant(Section):
 
     @field_validator("fabric")
     @classmethod
-    def _under_hardware(cls, fabric: FabricSection, info: ValidationInfo) -> FabricSection:
-        return fabric.under(hardware) if (hardware := info.data.get("hardware")) else fabric
+    def _with_implied(cls, fabric: FabricSection, info: ValidationInfo) -> FabricSection:
+        if hardware := info.data.get("hardware"):
+            return fabric.under(hardware)
+        if (own := info.data.get("transport")) and own.kind != TCP and fabric.link_latency is None:
+            return fabric.implying({"link_latency": ROCE_LATENCY_S})
+        return fabric
 
     def _as_given(self, names: Iterable[str]) -> dict[str, Any]:
         """Plain data, without what a change of the hardware must be free to change."""
@@ -135,10 +143,31 @@ class Variant(Section):
     def seeds(self) -> range:
         return range(self.seed, self.seed + self.repeats)
 
+    @property
+    def _limit_s(self) -> float | None:
+        return units.parse_duration(self.time_limit) if self.time_limit else None
+
+    @property
+    def _nic_rate_bps(self) -> float:
+        """Listed cables may each have a rate of their own."""
+        listed = self.transport.kind != TCP and (
+            self.fabric.links or is_user_file(self.fabric.kind)
+        )
+        return self.fabric.build().nic_rate_bps if listed else self.fabric.nic_rate
+
+    @cached_property
+    def roce(self) -> Roce | None:
+        """None under TCP. Raises KeyProblem."""
+        return self.transport.settings(self._nic_rate_bps, self._limit_s)
+
+    @property
+    def datapath(self) -> str:
+        return self.emulation.datapath if self.transport.kind == TCP else ROCE
+
     @cached_property
     def policy(self) -> Policy:
         """Raises KeyProblem for a file that cannot be read."""
-        limit_s = units.parse_duration(self.time_limit) if self.time_limit else None
+        limit_s = self._limit_s
         if self.controller:
             return controller_policy(self.controller, self.parameters, limit_s)
         if is_user_file(self.routing):
@@ -156,6 +185,7 @@ class Variant(Section):
         tunes = bool(self.hardware)
         filled = {
             "routing": "ecmp" if self.controller else self.routing,  # a controller leaves it unused
+            "transport": self.transport.resolved(self._nic_rate_bps),
             "fabric": self.fabric.resolved(),
             "workload": self.workload.resolved(tunes),
             "neighbours": tuple(neighbour.resolved(tunes) for neighbour in self.neighbours),

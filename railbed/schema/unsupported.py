@@ -4,7 +4,22 @@ import re
 from collections.abc import Container
 
 DUAL_TOR = "for dual ToR, set planes: 2, and shared_spines: true if the two leaves share spines"
+UNDER_TRANSPORT = "that belongs under `transport`, with kind: roce"
+MTU = "it is fixed: 9000 bytes under TCP, and 4096 under RoCE"
 UNSUPPORTED = {
+    "workload": {"buffers?(size)?|pfc|ecn|dcqcn|roce|rdma": UNDER_TRANSPORT},
+    "roce": {
+        "rocev2|rdma": "write roce",
+        "infiniband|ib|iwarp|uec|uet|rocev1": "only tcp and roce, which is RoCEv2, are emulated",
+    },
+    "pfc": {"mtu": MTU, "cc|congestion|cca": "the key is congestion_control"},
+    "dcqcn": {
+        "hpcc|timely|swift|dctcp|nscc": (
+            "only dcqcn is built in, for which `preset: hpcc` has HPCC's settings; another can be "
+            "a .py file"
+        ),
+    },
+    "probability": {"k(min|max)|pmax": "Kmin, Kmax and Pmax are min, max and probability"},
     "all-reduce": {
         "sendreceive|send|recv|p2p": (
             "write send-recv, in which each rank sends to the next, or list each send under "
@@ -34,7 +49,8 @@ UNSUPPORTED = {
             "the key is parallel_cables"
         ),
         "nvl|(hb|scaleup|nvswitch)domain(size)?|domainsize": "the key is nvlink_domain, in GPUs",
-        "buffers?(size)?|pfc|ecn|dcqcn|mtu": ("buffers and congestion control are not modelled"),
+        "buffers?(size)?|pfc|ecn|dcqcn|roce|rdma": UNDER_TRANSPORT,
+        "mtu": MTU,
         "(link|cable)?delay|(cable)?latency": "the key is link_latency",
     },
     "rail-optimized": {

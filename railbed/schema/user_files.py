@@ -8,7 +8,10 @@ from typing import Any
 
 from testbed.errors import KeyPath, KeyProblem
 
-FILE_KEYS = re.compile(r"routing|controller|fabric\.kind|(workload|neighbours\.\d+)\.algorithm")
+FILE_KEYS = re.compile(
+    r"routing|controller|fabric\.kind|transport\.congestion_control"
+    r"|(workload|neighbours\.\d+)\.algorithm"
+)
 MOST_BYTES = 2**20
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Self
 
-from testbed.emulator.datapaths import DATAPATHS
+from testbed.emulator.datapaths import EVERY_DATAPATH
 from testbed.emulator.datapaths.base import DriverFactory
 from testbed.emulator.host import sandbox
 from testbed.emulator.host.commands import SET_UP_TIMEOUT_S
@@ -27,10 +27,10 @@ class Emulator:
     ) -> None:
         """The ranks get `tensor_bytes` of memory ready while the fabric is built."""
         self._arguments = (fabric, datapath, driver, tensor_bytes)
-        self.datapath = DATAPATHS[datapath]
+        self.datapath = EVERY_DATAPATH[datapath]
 
     def __enter__(self) -> Self:
-        self._process = sandbox.start("testbed.emulator.server:Server", *self._arguments)
+        self._process = sandbox.start(self.datapath.server, *self._arguments)
         self.server: Server = self._process.proxy(SET_UP_TIMEOUT_S, measure=RUN_TIMEOUT_S)
         """A proxy: each method call is carried out inside the sandbox."""
         try:

@@ -113,7 +113,7 @@ class PolicyTracker(Tracker):
         for hops in (slice(1, None), slice(1)):
             rules: dict[str, list[Rule]] = {}
             for number, path in paths.items():
-                for switch, rule in _rules(access, x.workload.flows[number], path)[hops]:
+                for switch, rule in path_rules(access, x.workload.flows[number], path)[hops]:
                     rules.setdefault(switch, []).append(rule)
             if not self._network.driver.pin(x.epochs[now].dead, rules):
                 return
@@ -130,7 +130,7 @@ class PolicyTracker(Tracker):
         ]
 
 
-def _rules(access: Access, flow: Flow, path: Path) -> list[tuple[str, Rule]]:
+def path_rules(access: Access, flow: Flow, path: Path) -> list[tuple[str, Rule]]:
     """They match the port that a frame came in by, so frames on the old path keep to it."""
     start, end = access.ends(flow.src, flow.dst, flow.src_port)
     dst, source = Prefix(end.address), (start.address, flow.src_port)

@@ -5,7 +5,7 @@ import os
 import resource
 
 from testbed.emulator import wire
-from testbed.emulator.datapaths import DATAPATHS, FALLBACK
+from testbed.emulator.datapaths import DATAPATHS, EVERY_DATAPATH, FALLBACK
 from testbed.emulator.host.shaping import FINE_BURST_FRAMES
 from testbed.emulator.ranks.tensors import ELEMENT
 from testbed.errors import TooLargeError
@@ -38,8 +38,11 @@ LONGEST_RUN_S = 600
 
 
 def auto_rate_bps(capacity_bps: float) -> float:
-    """Rounded down to two digits. Every run lasts longer by as much as is rounded off."""
-    wanted = min(capacity_bps / HEADROOM, FASTEST_AUTO_BPS)
+    return rounded_bps(min(capacity_bps / HEADROOM, FASTEST_AUTO_BPS))
+
+
+def rounded_bps(wanted: float) -> float:
+    """Down to two digits. Every run lasts longer by as much as is rounded off."""
     step = 10.0 ** (math.floor(math.log10(wanted)) - 1)
     return wanted // step * step
 
@@ -98,7 +101,7 @@ def shrunk_bytes(job: Job, factor: float) -> int:
 
 
 def refuse_large_fabric(fabric: Fabric, name: str) -> None:
-    datapath = DATAPATHS.get(name, DATAPATHS[FALLBACK])
+    datapath = EVERY_DATAPATH.get(name, DATAPATHS[FALLBACK])
     most = datapath.most_gpus
     where = f" on {datapath.label}" * (most < DATAPATHS[FALLBACK].most_gpus)
     _refuse(len(fabric.gpus), most, f"GPUs{where}")
@@ -106,16 +109,19 @@ def refuse_large_fabric(fabric: Fabric, name: str) -> None:
     _refuse(int(fabric.endpoints.place.max()) + 1, BRIDGE_PORTS, "GPUs in an NVLink domain")
 
 
-def refuse_large_job(workload: Workload) -> None:
+def refuse_large_job(workload: Workload, frame_bytes: int = wire.FRAME_PAYLOAD_BYTES) -> None:
     """`workload` must already be scaled to the size that would run."""
     _refuse(len(workload.flows), MOST_FLOWS, "connections")
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    sockets = 2 * len(workload.flows) + sum(len(job.ranks) for job in workload.jobs)
-    _refuse(sockets, most_files - 64, "sockets, against this host's limit on open files")
-    frames = sum(flow.size_bytes for flow in workload.flows) / wire.FRAME_PAYLOAD_BYTES
+    frames = sum(flow.size_bytes for flow in workload.flows) / frame_bytes
     _refuse(round(frames), MOST_FRAMES, "frames of data")
     most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 >> 20
     _refuse(workload.memory_bytes >> 20, most, "MiB of tensors, against half this host's memory")
+
+
+def refuse_many_sockets(workload: Workload) -> None:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    sockets = 2 * len(workload.flows) + sum(len(job.ranks) for job in workload.jobs)
+    _refuse(sockets, most_files - 64, "sockets, against this host's limit on open files")
 
 
 def refuse_long_run(time_s: float) -> None:

@@ -1,5 +1,6 @@
 """What the emulated links look like from a GPU: names, addresses and frame sizes."""
 
+import socket
 from ipaddress import IPv4Address
 
 from testbed.fabric.elements import NIC, Endpoint, Link, Prefix
@@ -11,6 +12,8 @@ NVLINK_MTU = 65_000
 ETHERNET_HEADER_BYTES = 14
 FRAME_BYTES = NIC_MTU + ETHERNET_HEADER_BYTES
 FRAME_PAYLOAD_BYTES = NIC_MTU - 52  # less IPv4, and TCP with timestamps
+
+ALL_PROTOCOLS = socket.htons(3)  # for a packet socket
 
 SMALL_BYTES = 128
 """An IP packet under this size, such as an ACK or a probe, is not data."""

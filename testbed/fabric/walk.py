@@ -75,7 +75,7 @@ class Walker:
         self._access = Access(fabric, dead, hashed)
         self._fabric, self._dead, self._choices = fabric, dead, choices or {}
         self._flowlets: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
-        self._tables = {name: _Table(rules.get(name, ())) for name in fabric.switches}
+        self._tables = {name: RuleTable(rules.get(name, ())) for name in fabric.switches}
         self._ports = fabric.ports
 
     def route(self, packet: Packet) -> Route:
@@ -169,7 +169,7 @@ class Walker:
         return NoPathError(f"A packet from {packet.src} to {packet.dst} {fate} after {trail}.")
 
 
-class _Table:
+class RuleTable:
     """One switch's rules, indexed by which fields they match: a spine may hold hundreds."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:

@@ -54,7 +54,8 @@ def time_on_same_paths_s(experiment: Experiment, outcome: Outcome) -> float:
     """The job's time, if its flows take the paths that they took in the outcome, and when."""
     _, epochs, routes = zip(*outcome.stretches(experiment.epochs), strict=True)
     x = experiment
-    return simulate(x.fabric, x.workload, routes, epochs, x.until_s).job_times_s[0]
+    run = simulate(x.fabric, x.workload, routes, epochs, x.until_s, latencies=x.latencies)
+    return run.job_times_s[0]
 
 
 def simulate(
@@ -148,6 +149,7 @@ class _Run:
         self.done, self.link_bytes = np.zeros(len(self._work)), np.zeros(len(fabric.links))
         self.now, self.progress, self.carried = 0.0, [(0.0, 0.0)], [self.link_bytes]
         self._hardware, waits_s = latencies and latencies.hardware, [0.0] * len(workload.operations)
+        self._payload = latencies.payload if latencies else 1
         if latencies:
             first = Routes.of(routes, len(fabric.wiring))
             waits_s = timing.latencies_s(fabric, workload, first, latencies).tolist()
@@ -202,6 +204,9 @@ class _Run:
         fabric, workload, links = self._fabric, self._workload, routes.links
         if self._hardware:
             use = self._use(routes, timing.flow_shares(fabric, workload, self._hardware))
+        elif self._payload < 1:
+            inside = fabric.on_nvlink(workload.flows.src, workload.flows.dst)
+            use = self._use(routes, np.where(inside, 1, self._payload))
         rates_bps = fabric.wiring.rate_bps.copy()
         rates_bps[list(epoch.speeds)] *= list(epoch.speeds.values())
         parts = [(use, rates_bps)]

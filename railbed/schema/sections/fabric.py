@@ -186,8 +186,12 @@ class FabricSection(Section):
             implied["nics_per_server"] = min(nics, width)  # a job on part of each server
         if domain := implied.get("nvlink_domain"):
             implied["nvlink_domain"] = max(1, domain // width) * width
-        copy = self.model_copy(update=implied)
-        copy.model_fields_set.difference_update(implied)
+        return self.implying(implied)
+
+    def implying(self, values: dict[str, Any]) -> Self:
+        """A copy with these values, which do not count as given."""
+        copy = self.model_copy(update=values)
+        copy.model_fields_set.difference_update(values)
         return copy
 
     def resolved(self) -> Self:

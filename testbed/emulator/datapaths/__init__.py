@@ -26,11 +26,14 @@ class Datapath(NamedTuple):
     sprays: bool = False
     """Whether its switches spray by themselves. Otherwise the senders tag each frame."""
     flowlets: bool = False
+    adapts: bool = False
+    server: str = "testbed.emulator.server:Server"
+    """What builds it and runs experiments on it, as the first process of its sandbox."""
 
     def carries(self, policy: Policy) -> bool:
         if policy.controller:
             return self.protocol == "openflow"
-        return self.flowlets or not policy.flowlets
+        return self.flowlets >= policy.flowlets and self.adapts >= policy.adapts
 
 
 _OVS = Datapath(
@@ -43,6 +46,21 @@ DATAPATHS = {
     "nftables": Datapath(
         "nftables", "nftables:Nftables", "nftables", speed=4, sprays=True, flowlets=True
     ),
+}
+ROCE = "roce"
+"""The datapath that `transport: roce` chooses. Its switches are processes, and take Rules whole."""
+EVERY_DATAPATH = DATAPATHS | {
+    ROCE: Datapath(
+        "RoCE",
+        "",
+        "",
+        ("ip", "mount", "unshare"),
+        most_gpus=256,
+        sprays=True,
+        flowlets=True,
+        adapts=True,
+        server="testbed.emulator.roce.server:RoceServer",
+    )
 }
 AUTO = "auto"
 PREFERRED, FALLBACK = "ovs", "nftables"

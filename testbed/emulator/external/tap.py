@@ -50,7 +50,7 @@ class Tap:
         self._numbers, self._trails = count(), dict[int, list[int]]()
         self._sent, self._flooded = Counter[str](), Counter[tuple[str, int]]()
         self.saw_lldp = self.saw_spanning_tree = False
-        self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, probes.ALL_PROTOCOLS)
+        self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, wire.ALL_PROTOCOLS)
         program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *x) for x in FILTER))
         attached = struct.pack("HP", len(FILTER), ctypes.addressof(program))
         self._socket.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, attached)

@@ -12,7 +12,6 @@ from testbed.fabric.elements import Path, Route
 from testbed.fabric.graph import Fabric, lowest_terms
 from testbed.fabric.walk import NoPathError, Packet, Walker
 
-ALL_PROTOCOLS = socket.htons(3)
 MARK = b"railbed probe "
 BATCH = 32  # probes in flight at once: the switch's socket buffers may still be small
 TIMEOUT_S = 10
@@ -32,7 +31,7 @@ def trace(fabric: Fabric, packets: Sequence[Packet], tags: int) -> list[Route]:
     wanted = [(packet, tag) for packet in outside for tag in range(tags)]
     paths: dict[Probe, Path] = {}
     # Bound to no interface, this sees what enters and leaves every port of every switch.
-    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, ALL_PROTOCOLS) as tap:
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, wire.ALL_PROTOCOLS) as tap:
         widen_receive_buffer(tap, 2**26)
         for first in range(0, len(wanted), BATCH):
             probes = dict(enumerate(wanted[first : first + BATCH], start=first))

@@ -2,18 +2,19 @@
 
 import io
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 
-from scapy.data import DLT_EN10MB
-from scapy.utils import RawPcapWriter
-
 from testbed.emulator import wire
-from testbed.emulator.host.probes import ALL_PROTOCOLS
 from testbed.emulator.host.sandbox import widen_receive_buffer
 from testbed.emulator.measurement.delay_probe import SO_TIMESTAMPNS, TIMESPEC
+from testbed.emulator.wire import ALL_PROTOCOLS
 from testbed.fabric.graph import Fabric
 
 KEPT_BYTES = 128  # the headers; the rest is random tensor data
+
+Captured = tuple[int, int, int, bytes]
+"""A packet's time in seconds and nanoseconds, its length, and what was kept of it."""
 
 
 class Capture:
@@ -25,7 +26,7 @@ class Capture:
     def __init__(self, fabric: Fabric, link: int) -> None:
         ends = wire.parallel_links(fabric, link ^ (fabric.links[link].src in fabric.gpus))
         self._taps = [_tap(wire.interface(fabric, fabric.links[end])) for end in ends]
-        self._packets: list[tuple[int, int, int, bytes]] = []
+        self._packets: list[Captured] = []
 
     def drain(self) -> None:
         head = bytearray(KEPT_BYTES)
@@ -38,15 +39,22 @@ class Capture:
 
     def pcap(self) -> bytes:
         self.drain()
-        writer = RawPcapWriter(file := io.BytesIO(), DLT_EN10MB, nano=True, snaplen=KEPT_BYTES)
-        writer.write_header(None)
-        for seconds, nanoseconds, length, packet in sorted(self._packets, key=lambda x: x[:2]):
-            writer.write_packet(packet, seconds, nanoseconds, wirelen=length)
-        return file.getvalue()
+        return pcap(self._packets, KEPT_BYTES)
 
     def close(self) -> None:
         for tap in self._taps:
             tap.close()
+
+
+def pcap(packets: Iterable[Captured], longest: int) -> bytes:
+    from scapy.data import DLT_EN10MB  # slow to import, and most runs capture nothing
+    from scapy.utils import RawPcapWriter
+
+    writer = RawPcapWriter(file := io.BytesIO(), DLT_EN10MB, nano=True, snaplen=longest)
+    writer.write_header(None)
+    for seconds, nanoseconds, length, packet in sorted(packets, key=lambda x: x[:2]):
+        writer.write_packet(packet, seconds, nanoseconds, wirelen=length)
+    return file.getvalue()
 
 
 def _tap(interface: str) -> socket.socket:

@@ -15,7 +15,7 @@ from testbed.emulator.measurement import verdict
 from testbed.emulator.measurement.losses import Losses
 from testbed.emulator.network import Network
 from testbed.emulator.ranks.exchange import Timing
-from testbed.engine import LinkSamples, Measurement, Outcome, Reroute, Table
+from testbed.engine import LinkSamples, Measurement, Outcome, Reroute, Table, flow_times_s
 from testbed.experiment import Experiment
 from testbed.fabric.elements import Route
 from testbed.fabric.walk import Choices
@@ -67,13 +67,16 @@ def outcome_of(
         job_times_s = workload.job_times_s(timing.operation_times_s[:, 1])
     time_s, rate_bps = job_times_s[0], network.links.port_rate_bps
     # A user's program has no agents to judge: its own speed is part of what is measured.
-    stalled = busy = mismatch = late = None
+    stalled = busy = mismatch = late = flow_times = None
     depth, flow_bytes, repairs_s = 1, [], _repairs_s(experiment, network, recording)
     if timing:
         burst_frames = network.links.burst_frames
         stalled = verdict.agent_stall_share(timing.gaps_s, rate_bps, time_s, burst_frames)
         busy, depth = 1 - timing.asleep_s / whole_s, experiment.job.depth
         flow_bytes = _flow_bytes(experiment, timing.arrivals, recording.stream_frames)
+        flow_times = flow_times_s(
+            [*timing.started_s, *[0] * len(workload.streams)], timing.arrivals
+        )
         mismatch = counter_mismatch(experiment, routes, recording, flow_bytes)
         changes_s = [
             (began - timing.start_s, ended - timing.start_s) for began, ended in recording.changes
@@ -102,6 +105,7 @@ def outcome_of(
         job_times_s=job_times_s,
         flows=workload.flows,
         flow_bytes=flow_bytes,
+        flow_times_s=flow_times,
         routes=routes,
         reroutes=recording.reroutes,
         link_totals=np.column_stack([moved[:, [SENT, DROPS]], samples[..., QUEUE].max(axis=0)]),

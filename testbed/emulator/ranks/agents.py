@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from testbed.emulator import wire
 from testbed.emulator.host.sandbox import network_of
-from testbed.emulator.ranks.connections import Connection, load
+from testbed.emulator.ranks.connections import TcpConnection, load
 from testbed.emulator.ranks.exchange import Exchange, Timing
 from testbed.emulator.ranks.tensors import Tensors
 from testbed.errors import JobError
@@ -43,7 +43,18 @@ class Agents:
             out, back = (gpu.port_for(flow.src_port).link for gpu in (src, dst))
             local, ports = src.shares_nvlink(dst), (out, back ^ 1)
             needs_credit, speedup = credited and not local, self._nvlink_speedup if local else 1
-            connections.append(Connection(number, flow, *next(ends), needs_credit, speedup, ports))
+            sender, receiver = next(ends)
+            connections.append(
+                TcpConnection(
+                    number,
+                    flow,
+                    speedup,
+                    sender=sender,
+                    receiver=receiver,
+                    needs_credit=needs_credit,
+                    ports=ports,
+                )
+            )
         self._tensors.reset(workload)
         timers = load(workload, connections, self._tensors, nic_rate_bps)
         self._exchange = Exchange(connections, timers, workload.jobs[0].bursty)

@@ -1,9 +1,12 @@
 """Turn a Workload into the slices that each connection carries, and what each must wait for."""
 
+import math
 import socket
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from testbed.emulator.ranks.tensors import ELEMENT, Tensor, Tensors
 from testbed.emulator.wire import FRAME_PAYLOAD_BYTES
@@ -27,15 +30,24 @@ class Connection:
     number: int
     """Its place among the workload's flows."""
     flow: Flow
+    speedup: float = 1
+    """The rate of its link, as a multiple of a NIC's."""
+    unsent: deque["Slice"] = field(default_factory=deque)
+    unreceived: deque["Slice"] = field(default_factory=deque)
+    started_s: float = math.inf
+
+    def note_start(self, now_s: float) -> None:
+        """Its sender has something to send."""
+        self.started_s = min(self.started_s, now_s)
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class TcpConnection(Connection):
     sender: socket.socket
     receiver: socket.socket
     needs_credit: bool = False
-    speedup: float = 1
-    """The rate of its link, as a multiple of a NIC's."""
     ports: tuple[int, ...] = ()
     """The links by which it usually enters and leaves the switches. Each has its own credits."""
-    unsent: deque["Slice"] = field(default_factory=deque)
-    unreceived: deque["Slice"] = field(default_factory=deque)
     has_credit: bool = False
     sent_of_slice: int = 0
     inbox: bytes = b""
@@ -65,6 +77,14 @@ class Waiter:
             other.unblocks.append(self)  # type: ignore[arg-type]
             self.waits_for += 1
 
+    def released(self, arrival: int) -> Iterator["Slice | Timer"]:
+        """This one is done. Yield those that it frees. `arrival` is the latest one's row."""
+        for waiting in self.unblocks:
+            waiting.waits_for -= 1
+            if not waiting.waits_for:
+                waiting.released_by = arrival
+                yield waiting
+
 
 @dataclass(slots=True, eq=False)
 class Slice(Waiter):
@@ -80,6 +100,18 @@ class Slice(Waiter):
     add: bool
     size_bytes: int
 
+    def store(self, data: bytes | bytearray | memoryview) -> None:
+        """It has arrived."""
+        values = np.frombuffer(data, ELEMENT)
+        if self.target is None:
+            onward = self.unblocks[0]
+            assert isinstance(onward, Slice)
+            onward.source = values.copy()
+        elif self.add:
+            self.target += values
+        else:
+            self.target[:] = values
+
 
 @dataclass(slots=True, eq=False)
 class Timer(Waiter):
@@ -90,7 +122,11 @@ class Timer(Waiter):
 
 
 def load(
-    workload: Workload, connections: Sequence[Connection], tensors: Tensors, nic_rate_bps: float
+    workload: Workload,
+    connections: Sequence[Connection],
+    tensors: Tensors,
+    nic_rate_bps: float,
+    frame_bytes: int = FRAME_PAYLOAD_BYTES,
 ) -> list[tuple[Timer, Timer]]:
     """Queue the workload's slices on `connections`, which are in the order of `workload.flows`.
 
@@ -115,7 +151,8 @@ def load(
             if id(collective) not in held:
                 held[id(collective)] = tensors.take(collective, int(operation.size))
             queued = [len(own[0].unsent) for own in legs]
-            _load_pattern(collective, pattern, legs, int(operation.size), held[id(collective)])
+            size_bytes, own_tensors = int(operation.size), held[id(collective)]
+            _load_pattern(collective, pattern, legs, size_bytes, own_tensors, frame_bytes)
             for transfer, own, before in zip(pattern.transfers, legs, queued, strict=True):
                 first, last = own[0].unsent[before], own[-1].unsent[-1]
                 if operation.pipelined:
@@ -133,6 +170,7 @@ def _load_pattern(
     legs: Legs,
     size_bytes: int,
     tensors: Mapping[str, Tensor],
+    frame_bytes: int,
 ) -> None:
     transfers = pattern.transfers
     block = size_bytes // collective.blocks // ELEMENT.itemsize
@@ -141,7 +179,7 @@ def _load_pattern(
         frames = LONG_SLICE_FRAMES
     speedup = min(connection.speedup for own in legs for connection in own)
     frames = min(max(frames, int(frames * speedup)), MOST_SLICE_FRAMES)
-    step = frames * FRAME_PAYLOAD_BYTES // ELEMENT.itemsize
+    step = frames * frame_bytes // ELEMENT.itemsize
     arrivals: list[list[Slice]] = []  # for each message, its slices on the last leg
     for message in pattern.messages:
         transfer = transfers[message.transfer]

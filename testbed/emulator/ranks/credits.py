@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from testbed.emulator.ranks.connections import Connection
+from testbed.emulator.ranks.connections import TcpConnection
 from testbed.emulator.wire import FRAME_PAYLOAD_BYTES
 
 CREDIT_BYTES = 20 * FRAME_PAYLOAD_BYTES
@@ -18,9 +18,9 @@ class Credits:
 
     def __init__(self) -> None:
         self._granted: Counter[int] = Counter()
-        self._waiting: dict[int, dict[Connection, None]] = defaultdict(dict)
+        self._waiting: dict[int, dict[TcpConnection, None]] = defaultdict(dict)
 
-    def take(self, connection: Connection) -> bool:
+    def take(self, connection: TcpConnection) -> bool:
         """Whether the connection may send its next slice now. If not, it is queued."""
         ends = connection.ports
         granted = all(self._granted[end] < CREDIT_BYTES for end in ends)
@@ -32,7 +32,7 @@ class Credits:
                 self._waiting[end][connection] = None
         return granted
 
-    def give_back(self, connection: Connection, size_bytes: int) -> list[Connection]:
+    def give_back(self, connection: TcpConnection, size_bytes: int) -> list[TcpConnection]:
         """A slice has arrived. Return the connections that should ask again, in order."""
         for end in connection.ports:
             self._granted[end] -= size_bytes

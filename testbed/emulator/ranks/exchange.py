@@ -12,10 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from testbed.emulator.ranks.connections import Connection, Slice, Timer
+from testbed.emulator.ranks.connections import Slice, TcpConnection, Timer
 from testbed.emulator.ranks.credits import Credits
 from testbed.emulator.ranks.lockstep import Lockstep
-from testbed.emulator.ranks.tensors import ELEMENT
 from testbed.errors import JobError, StuckError
 from testbed.words import listed
 
@@ -34,6 +33,8 @@ class Timing:
     """When each operation began and ended."""
     arrivals: NDArray[np.float64]
     """As in `Measurement`."""
+    started_s: list[float]
+    """When each connection first had something to send."""
     asleep_s: float
     """How long the loop had nothing to do."""
     gaps_s: list[float]
@@ -45,7 +46,7 @@ class Exchange:
 
     def __init__(
         self,
-        connections: Sequence[Connection],
+        connections: Sequence[TcpConnection],
         operations: Sequence[tuple[Timer, Timer]],
         bursty: bool,
     ) -> None:
@@ -57,7 +58,7 @@ class Exchange:
         self._arrivals: list[tuple[float, int, int, int]] = []
         self._credits = Credits()
         self._lockstep = Lockstep(connections, operations)
-        self._turns: deque[Connection] = deque()
+        self._turns: deque[TcpConnection] = deque()
         self._buffer = memoryview(bytearray(2**20))
         for connection in connections:
             connection.sender.setblocking(False)
@@ -120,6 +121,7 @@ class Exchange:
             finished=not (self._unfinished or self._timers),
             operation_times_s=moments - start,
             arrivals=arrivals,
+            started_s=[connection.started_s - start for connection in self._connections],
             asleep_s=asleep,
             gaps_s=gaps,
         )
@@ -133,11 +135,12 @@ class Exchange:
             if self._send(connection := self._turns.popleft()):
                 self._turns.append(connection)
 
-    def _send(self, connection: Connection) -> bool:
+    def _send(self, connection: TcpConnection) -> bool:
         """Send what fits of the next slice, and return whether anything was sent."""
         if not connection.unsent or (piece := connection.unsent[0]).waits_for:
             return False
         assert piece.source is not None
+        connection.note_start(time.monotonic())
         if connection.needs_credit and not connection.has_credit:
             connection.has_credit = self._credits.take(connection)
             if not connection.has_credit:
@@ -154,7 +157,7 @@ class Exchange:
             connection.sent_of_slice, connection.has_credit = 0, False
         return True
 
-    def _receive(self, connection: Connection) -> None:
+    def _receive(self, connection: TcpConnection) -> None:
         held = len(connection.inbox)
         self._buffer[:held] = connection.inbox
         try:
@@ -166,7 +169,7 @@ class Exchange:
         data = self._buffer[: held + count]
         while connection.unreceived and len(data) >= connection.unreceived[0].size_bytes:
             piece = connection.unreceived.popleft()
-            self._apply(piece, data[: piece.size_bytes])
+            self._apply(connection, piece, data[: piece.size_bytes])
             data = data[piece.size_bytes :]
         connection.inbox = bytes(data)
         if connection.unreceived:
@@ -175,42 +178,30 @@ class Exchange:
             self._poll.unregister(connection.receiver)
             self._unfinished -= 1
 
-    def _apply(self, piece: Slice, data: memoryview) -> None:
-        values = np.frombuffer(data, ELEMENT)
+    def _apply(self, connection: TcpConnection, piece: Slice, data: memoryview) -> None:
         self._lockstep.before_writing(piece)
-        if piece.target is None:
-            onward = piece.unblocks[0]
-            assert isinstance(onward, Slice)
-            onward.source = values.copy()
-        elif piece.add:
-            piece.target += values
-        else:
-            piece.target[:] = values
+        piece.store(data)
         self._arrivals.append(
-            (time.monotonic(), piece.connection.number, piece.size_bytes, piece.released_by)
+            (time.monotonic(), connection.number, piece.size_bytes, piece.released_by)
         )
-        if piece.connection.needs_credit:
-            self._turns += self._credits.give_back(piece.connection, piece.size_bytes)
+        if connection.needs_credit:
+            self._turns += self._credits.give_back(connection, piece.size_bytes)
         self._release(piece)
 
     def _release(self, done: Slice | Timer) -> None:
         self._active_at = time.monotonic()
-        for waiting in done.unblocks:
-            waiting.waits_for -= 1
-            if waiting.waits_for:
-                continue
+        for waiting in done.released(len(self._arrivals) - 1):
             if isinstance(waiting, Timer):
                 self._start(waiting)
             else:
-                waiting.released_by = len(self._arrivals) - 1
-                self._turns.append(waiting.connection)
+                self._turns.append(self._connections[waiting.connection.number])
 
     def _start(self, timer: Timer) -> None:
         timer.started_s = time.monotonic()
         heapq.heappush(self._timers, (timer.started_s + timer.seconds, id(timer), timer))
 
     @staticmethod
-    def _wake_for_next_slice(connection: Connection) -> None:
+    def _wake_for_next_slice(connection: TcpConnection) -> None:
         missing = connection.unreceived[0].size_bytes - len(connection.inbox)
         connection.receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, missing)
 
@@ -223,7 +214,7 @@ class Exchange:
         return f"Stuck: {listed(stuck)}. Data is held up from {listed(flows)}."
 
 
-def _broken(connection: Connection, cause: object) -> JobError:
+def _broken(connection: TcpConnection, cause: object) -> JobError:
     return JobError(
         f"The connection from {connection.flow.src} to {connection.flow.dst} broke: {cause}."
     )

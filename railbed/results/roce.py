@@ -1,0 +1,89 @@
+"""Sum up what RoCE's NICs and switches counted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from railbed.results.base import Directed
+from railbed.results.records import FlowHistory
+from railbed.results.roce_records import Deadlock, RoceFigures
+from testbed.engine import Outcome, RoceReadings, Table
+from testbed.experiment import Experiment
+
+MOST_FLOWS = 32
+SETTLED_PERCENTILE, TAIL_PERCENTILE = 95, 99
+
+
+def readings_of(outcome: Outcome) -> RoceReadings | None:
+    return outcome.measurement.roce if outcome.measurement else None
+
+
+def figures(ran: Experiment, outcome: Outcome) -> RoceFigures | None:
+    if not (ran.roce and (seen := readings_of(outcome))):
+        return None
+    assert outcome.flow_times_s is not None
+    links, flows = ran.fabric.links, ran.workload.flows
+    later = seen.queue_bytes[seen.times_s >= seen.times_s[-1] / 2]
+    queues = np.percentile(later, SETTLED_PERCENTILE, axis=0)
+    src, dst, *_ = links[int(queues.argmax())]
+    own = flows.owned_by(ran.job.name) & ~ran.fabric.on_nvlink(flows.src, flows.dst)
+    took_s = np.diff(outcome.flow_times_s[own]).ravel()
+    return RoceFigures(
+        slowdown=ran.roce.slowdown,
+        drops=outcome.link_totals[:, 1].sum(),
+        ecn_marks=seen.ecn_marks[-1].sum(),
+        pauses=seen.pauses[-1].sum(),
+        paused_links=int(np.count_nonzero(seen.pauses[-1])),
+        peak_queue_bytes=outcome.link_totals[:, 2].max(),
+        settled_queue_bytes=round(queues.max()),
+        settled_link=Directed(src=src, dst=dst) if queues.any() else None,
+        peak_held_bytes=seen.held_bytes.max(),
+        median_flow_s=float(np.median(took_s)) if own.any() else None,
+        tail_flow_s=float(np.percentile(took_s, TAIL_PERCENTILE)) if own.any() else None,
+        deadlocks=[
+            Deadlock(cycle=[links[i].src for i in x.links], start_s=x.start_s, end_s=x.end_s)
+            for x in seen.deadlocks
+        ],
+        **seen.counts,
+    )
+
+
+def link_fields(seen: RoceReadings, links: Sequence[int]) -> list[dict[str, float]]:
+    """The fields of a LinkLoad, for each of these links."""
+    columns = {
+        "pauses": seen.pauses[-1],
+        "paused_s": seen.paused_s[-1],
+        "ecn_marks": seen.ecn_marks[-1],
+        "peak_held_bytes": seen.held_bytes.max(axis=0),
+    }
+    return [{name: own.item(link) for name, own in columns.items()} for link in links]
+
+
+def growth(times_s: Table, totals: Table, edges_s: Table) -> Table:
+    """By how much a counter grew in each second, between each two edges."""
+    return np.asarray(np.diff(np.interp(edges_s, times_s, totals)) / np.diff(edges_s))
+
+
+def flow_histories(
+    ran: Experiment, outcome: Outcome, seen: RoceReadings, edges_s: Table
+) -> list[FlowHistory]:
+    assert outcome.flow_times_s is not None
+    flows = ran.workload.flows
+    shown = np.flatnonzero(~ran.fabric.on_nvlink(flows.src, flows.dst))
+    if len(shown) > MOST_FLOWS:
+        start_s, end_s = np.nan_to_num(outcome.flow_times_s[shown], nan=edges_s[-1]).T
+        by_rate = shown[
+            (seen.delivered_bytes[-1, shown] / (end_s - start_s)).argsort(kind="stable")
+        ]
+        shown = np.sort([*by_rate[: MOST_FLOWS * 3 // 4], *by_rate[-MOST_FLOWS // 4 :]])
+    shares = 8 * seen.delivered_bytes / ran.rate_bps
+    return [
+        FlowHistory(
+            tenant=flow.tenant,
+            src=flow.src,
+            dst=flow.dst,
+            src_port=flow.src_port,
+            rate=growth(seen.times_s, shares[:, number], edges_s).round(4).tolist(),
+        )
+        for number, flow in zip(shown.tolist(), flows.records(shown), strict=True)
+    ]

@@ -1,0 +1,52 @@
+"""Refuse what cannot run under RoCE, and what needs it."""
+
+import math
+
+from railbed.schema.scenario import Variant
+from railbed.units import exact_size, format_size
+from testbed.arrays import np
+from testbed.errors import KeyProblem, inside
+from testbed.fabric.elements import NVLINK
+from testbed.routing import Policy
+from testbed.topologies.base import Topology
+from testbed.transport import LARGEST_BYTES, Roce
+
+FEWEST_FRAMES = 2
+"""That one port must be able to hold in the shared buffer."""
+
+
+def check(variant: Variant, policy: Policy, topology: Topology) -> None:
+    with inside("transport"):
+        roce = variant.roce
+    if not roce:
+        if policy.adapts:
+            message = "adaptive needs switches that see their queues; add `transport: roce`"
+            raise KeyProblem(("routing",), f"{message}, or use spray")
+        return
+    if topology.direct:
+        message = f"roce needs packet switches, which a {variant.fabric.kind} fabric lacks"
+        raise KeyProblem(("transport",), message)
+    if policy.controller:
+        message = "needs OpenFlow, which RoCE's switches do not speak"
+        raise KeyProblem(("controller",), f"{message}; a policy file under `routing` works there")
+    _check_buffer(roce, topology)
+
+
+def _check_buffer(roce: Roce, topology: Topology) -> None:
+    wiring = (fabric := topology.build()).wiring
+    latencies_s = topology.latencies_s(fabric)
+    each = roce.headroom(
+        wiring.rate_bps, 0 * wiring.rate_bps if latencies_s is None else latencies_s
+    )
+    totals = np.bincount(wiring.dst, each * (wiring.kind != NVLINK), len(wiring.names))
+    totals[: len(fabric.endpoints.server)] = 0  # switches come after the endpoints
+    headroom = float(totals.max())
+    needed = headroom + FEWEST_FRAMES * LARGEST_BYTES / min(roce.buffer_share, 1)
+    if roce.buffer_bytes < needed:
+        why = f"a port could not queue {FEWEST_FRAMES} frames in it"
+        if headroom:
+            name = wiring.names[int(totals.argmax())]
+            why = f"PFC needs {format_size(headroom)} of headroom for the ports of {name}"
+        least = exact_size(1000 * math.ceil(needed / 1000))
+        message = f"{exact_size(roce.buffer_bytes)} is too small, as {why}; the least is {least}"
+        raise KeyProblem(("transport", "buffer"), message)

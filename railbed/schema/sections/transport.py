@@ -1,0 +1,216 @@
+"""The `transport` key: TCP, or RoCE with its buffers and its congestion control."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+
+from railbed import units
+from railbed.mappings import merged
+from railbed.schema.fields import (
+    Parameters,
+    Rate,
+    Section,
+    Size,
+    Text,
+    between,
+    exact_latency,
+    latency_s,
+    offered,
+    one_of,
+    one_of_or_file,
+)
+from railbed.schema.sections.control import defined_names
+from railbed.schema.user_files import is_user_file, parsed
+from testbed.errors import KeyProblem
+from testbed.transport import ControlFile, DcqcnSettings, Ecn, Roce
+
+TCP, ROCE = KINDS = "tcp", "roce"
+OFF = ("off", "none", "false", "no", "never", "0")
+LIMIT_S = 20
+SHORTEST_S = 1e-7
+
+
+def _usual(gbps: float) -> dict[str, Any]:
+    """Switches as the DCQCN paper's and HPCC's were, for their speed, with the paper's NICs."""
+    ecn = {"min": round(1e3 * gbps), "max": round(4e3 * gbps), "probability": 0.2}
+    return merged(_paper(gbps), {"buffer": round(32e4 * gbps), "buffer_share": 1 / 8, "ecn": ecn})
+
+
+def _paper(gbps: float) -> dict[str, Any]:
+    """Zhu et al., SIGCOMM 2015, at 40 Gbps. It gives no hyper increase and no least rate."""
+    timers = {"alpha_interval": "55us", "decrease_interval": "50us", "increase_interval": "55us"}
+    rates = {"increase": 1e6 * gbps, "hyper_increase": 1e7 * gbps, "min_rate": 2.5e6 * gbps}
+    counts = {"g": 1 / 256, "byte_counter": "10MB", "fast_recovery": 5, "keep_target": False}
+    return {
+        "buffer": "12MB",
+        "buffer_share": 1,
+        "ecn": {"min": "5KB", "max": "200KB", "probability": 0.01},
+        "cnp_interval": "50us",
+        "dcqcn": timers | _with_units(rates) | counts,
+    }
+
+
+def _hpcc(gbps: float) -> dict[str, Any]:
+    """DCQCN as Li et al., SIGCOMM 2019, set it in their simulator."""
+    timers = {"alpha_interval": "1us", "decrease_interval": "4us", "increase_interval": "300us"}
+    rates = {"increase": 2e5 * gbps, "hyper_increase": 2e6 * gbps, "min_rate": 1e7 * gbps}
+    counts = {"g": 1 / 256, "byte_counter": "off", "fast_recovery": 1, "keep_target": True}
+    return {
+        "buffer": "32MB",
+        "buffer_share": 1 / 8,
+        "ecn": {"min": round(4e3 * gbps), "max": round(16e3 * gbps), "probability": 0.2},
+        "cnp_interval": "1us",
+        "dcqcn": timers | _with_units(rates) | counts,
+    }
+
+
+def _with_units(rates_bps: dict[str, float]) -> dict[str, str]:
+    return {key: f"{max(bps, 1e3):.0f}bps" for key, bps in rates_bps.items()}
+
+
+PRESETS = {"usual": _usual, "paper": _paper, "hpcc": _hpcc}
+"""Each gives the keys' values for a NIC of so many Gbps."""
+
+
+def _interval_s(text: object) -> float:
+    if (seconds := latency_s(text)) < SHORTEST_S:
+        raise ValueError("must be at least 0.1us")
+    return seconds
+
+
+def _fraction(text: object) -> float:
+    """Such as 1/8, as papers write it, or 12.5%."""
+    top, slash, bottom = str(text).partition("/")
+    if not (divisor := units.parse_ratio(bottom) if slash else 1):
+        raise ValueError("divides by 0")
+    return units.parse_ratio(top) / divisor
+
+
+def _or_off(parse: Callable[[object], float], show: Callable[[Any], str]) -> list[Any]:
+    """0 stands for off."""
+    return [
+        BeforeValidator(
+            lambda text: 0 if str(text).lower() in OFF else parse(text),
+            json_schema_input_type=str | bool,
+        ),
+        PlainSerializer(lambda value: show(value) if value else "off", when_used="json"),
+    ]
+
+
+def _unset() -> Any:
+    """A key that the preset fills in."""
+    return Field(None, exclude_if=partial(operator.is_, None))
+
+
+Interval = Annotated[
+    float,
+    BeforeValidator(_interval_s, json_schema_input_type=str),
+    PlainSerializer(exact_latency, when_used="json"),
+]
+Fraction = BeforeValidator(_fraction, json_schema_input_type=str | float)
+Bytes = Annotated[
+    int,
+    BeforeValidator(units.parse_size, json_schema_input_type=str | int),
+    between(0, 2**40),
+    PlainSerializer(units.exact_size, when_used="json"),
+]
+IntervalOrOff = Annotated[float, *_or_off(_interval_s, exact_latency)]
+BytesOrOff = Annotated[int, *_or_off(units.parse_size, units.exact_size), between(0, 2**40)]
+
+
+class EcnSection(Section):
+    min: Bytes | None = _unset()
+    max: Bytes | None = _unset()
+    probability: Annotated[float, Field(ge=0, le=1), Fraction] | None = _unset()
+
+
+class DcqcnSection(Section):
+    g: Annotated[float, Field(gt=0, le=1), Fraction] | None = _unset()
+    alpha_interval: Interval | None = _unset()
+    decrease_interval: Interval | None = _unset()
+    increase_interval: Interval | None = _unset()
+    byte_counter: BytesOrOff | None = _unset()
+    fast_recovery: Annotated[int, between(0, 1000)] | None = _unset()
+    increase: Rate | None = _unset()
+    hyper_increase: Rate | None = _unset()
+    min_rate: Rate | None = _unset()
+    keep_target: bool | None = _unset()
+
+
+class TransportSection(Section):
+    kind: Annotated[str, one_of(KINDS)]
+    preset: Annotated[str, one_of(PRESETS)] | None = _unset()
+    pfc: bool | None = _unset()
+    congestion_control: Annotated[Text, one_of_or_file(["none", "dcqcn"])] | None = _unset()
+    buffer: Size | None = _unset()
+    buffer_share: Annotated[float, Field(ge=1 / 1024, le=64), Fraction] | None = _unset()
+    headroom: Bytes | None = _unset()
+    watchdog: IntervalOrOff | None = _unset()
+    timeout: Interval | None = _unset()
+    cnp_interval: Interval | None = _unset()
+    ecn: EcnSection = EcnSection()
+    dcqcn: DcqcnSection = DcqcnSection()
+    parameters: Parameters = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("kind") is None:
+            raise KeyProblem(("kind",), "this key is required; the others are for kind: roce")
+        return data if isinstance(data, dict | cls) else {"kind": data}
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The keys besides `kind` that were set, as plain data."""
+        keys = self.model_dump(mode="json", exclude={"kind"})
+        return {key: value for key, value in keys.items() if value != {}}
+
+    def resolved(self, nic_rate_bps: float) -> Self:
+        """A copy with every key of RoCE filled in, but for an automatic `headroom`."""
+        if self.kind == TCP:
+            return self
+        usual = {"preset": "usual", "pfc": True, "congestion_control": "dcqcn", "watchdog": "off"}
+        keys = usual | PRESETS[self.preset or "usual"](nic_rate_bps / 1e9) | {"kind": ROCE}
+        own = self.model_validate(merged(keys, self.given))
+        assert own.buffer and own.buffer_share
+        # No frame that is only waiting should time out. Without PFC, it waits in one queue.
+        held = own.buffer * (1 if own.pfc else own.buffer_share / (1 + own.buffer_share))
+        timeout_s = min(max(round(4 * 8 * held / nic_rate_bps, 3), 1e-3), 1)
+        return own.model_copy(update={"timeout": own.timeout or timeout_s})
+
+    def settings(self, nic_rate_bps: float, limit_s: float | None) -> Roce | None:
+        """Raises KeyProblem. A user's file is only parsed."""
+        if self.kind == TCP:
+            return None
+        own: Any = self.resolved(nic_rate_bps)  # no key is None in it
+        if own.ecn.min > own.ecn.max:
+            low, high = (units.exact_size(x) for x in (own.ecn.min, own.ecn.max))
+            raise KeyProblem(("ecn",), f"its min, {low}, is above its max, {high}; set both")
+        control: DcqcnSettings | ControlFile | None = None
+        if is_user_file(name := own.congestion_control):
+            if "CongestionControl" not in defined_names(parsed(name, ("congestion_control",))):
+                raise KeyProblem(("congestion_control",), f"{name} has no class CongestionControl")
+            control = ControlFile(Path(name), self.parameters, limit_s or LIMIT_S)
+        elif name == "dcqcn":
+            control = DcqcnSettings(*dict(own.dcqcn).values())
+        return Roce(
+            pfc=own.pfc,
+            buffer_bytes=own.buffer,
+            buffer_share=own.buffer_share,
+            headroom_bytes=own.headroom,
+            watchdog_s=own.watchdog or None,
+            ecn=Ecn(own.ecn.min, own.ecn.max, own.ecn.probability),
+            cnp_interval_s=own.cnp_interval,
+            control=control,
+            timeout_s=own.timeout,
+        )
+
+
+TransportKey = Annotated[
+    TransportSection,
+    BeforeValidator(lambda data: data, json_schema_input_type=offered(KINDS) | TransportSection),
+]
