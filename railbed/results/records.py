@@ -125,6 +125,8 @@ class FlowPaths(FlowName):
     start_s: float | None = None
     end_s: float | None = None
     """When it first had data to send, and when its last arrived. A stream has no end."""
+    settled_bps: float | None = rare()
+    """Under RoCE: its rate over the second half of the time in which all flows were sending."""
 
 
 MOST_MOVED_PATHS = 256

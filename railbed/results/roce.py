@@ -7,10 +7,12 @@ import numpy as np
 from railbed.results.base import Directed
 from railbed.results.records import FlowHistory
 from railbed.results.roce_records import Deadlock, RoceFigures
+from testbed.arrays import Mask
 from testbed.engine import Outcome, RoceReadings, Table
 from testbed.experiment import Experiment
 
 MOST_FLOWS = 32
+FEWEST_READINGS = 8
 SETTLED_PERCENTILE, TAIL_PERCENTILE = 95, 99
 
 
@@ -57,6 +59,21 @@ def link_fields(seen: RoceReadings, links: Sequence[int]) -> list[dict[str, floa
         "peak_held_bytes": seen.held_bytes.max(axis=0),
     }
     return [{name: own.item(link) for name, own in columns.items()} for link in links]
+
+
+def settled_rates_bps(outcome: Outcome, among: Mask) -> Table | None:
+    """For each flow. None unless there was a time in which all of these were sending."""
+    if not (seen := readings_of(outcome)) or outcome.flow_times_s is None or not among.any():
+        return None
+    starts_s, ends_s = np.nan_to_num(outcome.flow_times_s[among], nan=seen.times_s[-1]).T
+    (inside,) = np.nonzero(
+        (2 * seen.times_s >= starts_s.max() + ends_s.min()) & (seen.times_s <= ends_s.min())
+    )
+    if len(inside) < FEWEST_READINGS:
+        return None
+    first, last = inside[[0, -1]]
+    arrived = seen.delivered_bytes[last] - seen.delivered_bytes[first]
+    return np.asarray(8 * arrived / (seen.times_s[last] - seen.times_s[first]))
 
 
 def growth(times_s: Table, totals: Table, edges_s: Table) -> Table:

@@ -24,6 +24,9 @@ RATE_DIVISORS = (1, 2, 4)
 """What an automatic rate is divided by, on the first try and after each invalid one."""
 UNLIMITED_BPS = 10e9
 
+Rates = dict[str, float]
+"""A NIC's, by variant."""
+
 
 class EmulatorEngine(Engine, ExitStack):
     """Consecutive experiments on the same fabric and datapath share one running fabric.
@@ -42,8 +45,7 @@ class EmulatorEngine(Engine, ExitStack):
         self._choices = datapaths.choose(self._variants)
         self._up: tuple[Fabric, datapaths.Choice] | None = None
         self._fabrics_built = 0
-        self._auto_bps: dict[bool, float] = {}
-        """By whether the transport is RoCE."""
+        self._auto_bps: dict[str, float] = {}
 
     @property
     def fabric_numbers(self) -> dict[str, int]:
@@ -54,15 +56,15 @@ class EmulatorEngine(Engine, ExitStack):
     def rates_bps(self, experiment: Experiment) -> Sequence[float]:
         alike = (x for x in self._variants if bool(x.roce) == bool(experiment.roce))
         automatic = [x for x in alike if not x.emulation.link_rate_bps]
-        if automatic and (roce := bool(experiment.roce)) not in self._auto_bps:
-            calibrate = self._calibrate_roce if roce else self._calibrate
-            self._auto_bps[roce] = calibrate(automatic, experiment)
+        if automatic and automatic[0].name not in self._auto_bps:
+            calibrate = self._calibrate_roce if experiment.roce else self._calibrate
+            self._auto_bps |= calibrate(automatic, experiment)
         self._bring_up(experiment, first_bps := self._first_bps(experiment))
         fixed = experiment.emulation.link_rate_bps
         return [first_bps] if fixed else [first_bps / divisor for divisor in RATE_DIVISORS]
 
     def _first_bps(self, experiment: Experiment) -> float:
-        return experiment.emulation.link_rate_bps or self._auto_bps[bool(experiment.roce)]
+        return experiment.emulation.link_rate_bps or self._auto_bps[experiment.name]
 
     def scaled(self, experiment: Experiment, rate_bps: float) -> Experiment:
         """A retry at a lower rate keeps the payload of the first try."""
@@ -75,7 +77,7 @@ class EmulatorEngine(Engine, ExitStack):
     def run(self, experiment: Experiment) -> Outcome:
         return self.emulator.server.measure(experiment)
 
-    def _calibrate(self, automatic: Sequence[Experiment], following: Experiment) -> float:
+    def _calibrate(self, automatic: Sequence[Experiment], following: Experiment) -> Rates:
         """One rate serves all variants, so that their times compare. The hardest one sets it."""
 
         def host_load(x: Experiment) -> float:
@@ -92,9 +94,9 @@ class EmulatorEngine(Engine, ExitStack):
             loads.append(scaling.nvlink_bursts(hardest))
         capacity_bps = min(map(self._capacity_bps, loads))
         self._writer.describe({"host_capacity": format_rate(capacity_bps)})
-        return scale.auto_rate_bps(capacity_bps)
+        return {x.name: scale.auto_rate_bps(capacity_bps) for x in automatic}
 
-    def _calibrate_roce(self, automatic: Sequence[Experiment], following: Experiment) -> float:
+    def _calibrate_roce(self, automatic: Sequence[Experiment], following: Experiment) -> Rates:
         """Every variant has the same code to run, so the one that comes first measures the host."""
         first = next((x for x in automatic if x.name == following.name), automatic[0])
         load = replace(scaling.scaled(first, first.rate_bps), epochs=first.epochs[:1])
@@ -102,7 +104,7 @@ class EmulatorEngine(Engine, ExitStack):
         self._bring_up(first, first.rate_bps, load.workload.memory_bytes, counts=counts)
         self._writer.announce("Measuring what this host can forward")
         done = cast(RoceServer, self.emulator.server).work_a_second(load)
-        return min(slowing.auto_rate_bps(x, slowing.work(load, *done)) for x in automatic)
+        return slowing.auto_rates_bps(automatic, slowing.work(load, *done))
 
     def _capacity_bps(self, load: Experiment) -> float:
         """The NIC rate at which the job would take as long as it does on unshaped links."""

@@ -1,6 +1,7 @@
 """Fit a RoCE Experiment to this host: slow its clock, and leave its bytes as they are if it can."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -143,7 +144,15 @@ def demand(ran: Experiment) -> float:
     return most + EXCHANGE_COST * min(3 * most, 1 / shortest_s if shortest_s else math.inf)
 
 
-def auto_rate_bps(real: Experiment, capacity: float) -> float:
+def auto_rates_bps(variants: Sequence[Experiment], capacity: float) -> dict[str, float]:
+    """Variants share a rate, so that their times compare, unless it would double their time."""
+    own_bps, found, shared_bps = {x.name: _most_bps(x, capacity) for x in variants}, {}, 0.0
+    for name in sorted(own_bps, key=own_bps.__getitem__):
+        shared_bps = found[name] = own_bps[name] if own_bps[name] > 2 * shared_bps else shared_bps
+    return found
+
+
+def _most_bps(real: Experiment, capacity: float) -> float:
     """The NIC rate at which a host that does so much work a second keeps up with room to spare."""
     ran = slowed(real, real.rate_bps)
     slowdown = max(1, HEADROOM * demand(ran) / capacity)

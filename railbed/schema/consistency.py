@@ -1,9 +1,13 @@
 """Refuse a variant whose keys are each valid but make no sense together."""
 
+from collections.abc import Collection, Sequence
+
 from railbed.schema import feasibility, lossless
 from railbed.schema.scenario import Variant
+from railbed.schema.sections.expectations import Expectation
 from railbed.schema.sections.failures import share_of_ideal
 from railbed.schema.sections.workload import MOST_SIZES
+from railbed.schema.tenants import workload_of
 from testbed.emulator import wire
 from testbed.emulator.datapaths import DATAPATHS, FALLBACK
 from testbed.errors import KeyProblem, inside
@@ -33,6 +37,22 @@ def check(variant: Variant) -> None:
         with inside("failures", index):
             failure.links_in(topology, topology.build())
     feasibility.check(variant, policy.on(topology))
+
+
+def check_named_flows(expectations: Sequence[Expectation], variants: Collection[Variant]) -> None:
+    """A `flow` that no variant has would never be judged."""
+
+    def has(variant: Variant, src: str, dst: str) -> bool:
+        fabric = variant.fabric.build()
+        if src not in fabric.gpus or dst not in fabric.gpus or fabric.same_server(src, dst):
+            return False
+        flows = workload_of(variant, variant.seed, variant.workload.each_size[0]).flows
+        return bool(((flows.src == fabric.numbers[src]) & (flows.dst == fabric.numbers[dst])).any())
+
+    for index, ends in enumerate(each.ends for each in expectations):
+        if ends and not any(has(variant, *ends) for variant in variants):
+            message = "no flow between servers goes from {} to {}; name GPUs, as in s0g0 -> s1g0"
+            raise KeyProblem(("expect", index, "flow"), message.format(*ends))
 
 
 def _checked_policy(variant: Variant, topology: Topology) -> Policy:

@@ -112,6 +112,8 @@ def _load(
     for name, case in scenario.cases.items():
         with _explained(document, case):
             check(variants[name])
+    with _explained(document):
+        consistency.check_named_flows(scenario.expect * runs, variants.values())
     scenario._remarks = tuple(
         f"--set {dotted(path)} has no effect, because that key is swept."
         for path in overridden

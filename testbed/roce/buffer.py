@@ -72,7 +72,11 @@ class Buffer:
             self._resume_if_able(account)
 
     def marks(self, frame: bytes, queued: int) -> bool:
-        """Whether ECN marks a frame that joins a queue of so many bytes."""
+        """Whether ECN marks a frame that leaves so many bytes behind it.
+
+        Shared-buffer switches mark as a frame leaves, so the news does not wait in the queue
+        (Zhu et al., "ECN or Delay", CoNEXT 2016).
+        """
         low, high, probability = self._ecn
         if queued <= low or frame[frames.TOS] & frames.MARKED != frames.ECN_CAPABLE:
             return False

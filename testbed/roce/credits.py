@@ -32,13 +32,9 @@ class VirtualQueue:
         self._resting = False
 
     def offer(self, onward: Way, frame: bytes, account: Account) -> None:
-        queued = self._taken - self._sent
-        if not self._buffer.admit(account, len(frame), queued):
+        if not self._buffer.admit(account, len(frame), self._taken - self._sent):
             account.drops += 1
             return
-        if self._buffer.marks(frame, queued):
-            frame = frames.marked(frame)
-            account.marks += 1
         self._queue.append((frame, account, onward))
         self._taken += len(frame) + GAP_BYTES
         if not self._resting:
@@ -49,6 +45,9 @@ class VirtualQueue:
             frame, account, onward = self._queue.popleft()
             self._sent += len(frame) + GAP_BYTES
             self._buffer.release(account, len(frame))
+            if self._buffer.marks(frame, self._taken - self._sent):
+                frame = frames.marked(frame)
+                account.marks += 1
             onward(frame, account)
 
     def ask_again(self) -> None:

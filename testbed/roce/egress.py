@@ -37,9 +37,6 @@ class Egress(Port):
         if not self.buffer.admit(account, size, self.queued):
             self.drops += 1
             return
-        if self.buffer.marks(frame, self.queued):
-            frame = frames.marked(frame)
-            self.marks += 1
         self.queue.append((frame, account))
         self.queued += size
         if self.queued > self.peak:
@@ -54,6 +51,9 @@ class Egress(Port):
         if self.queue:
             frame, account = self.queue.popleft()
             self.queued -= len(frame)
+            if self.buffer.marks(frame, self.queued):
+                frame = frames.marked(frame)
+                self.marks += 1
             self.sent_bytes += (len(frame) + GAP_BYTES) * self.up
             self.last_sent = now
             self.transmit(frame, now)

@@ -1,8 +1,9 @@
 """Pass/fail conditions on results: the `expect` key."""
 
 import operator
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from functools import partial
 from statistics import fmean
 from typing import Annotated, Self
 
@@ -10,53 +11,18 @@ from pydantic import Field, WithJsonSchema, model_validator
 
 from railbed import units
 from railbed.results.records import Check, Run, by_variant
-from railbed.schema.fields import Section, one_of
+from railbed.schema.fields import Section, one_of, parses
+from railbed.schema.sections.metrics import METRICS, RATIO, with_flows
 from testbed.errors import KeyPath, KeyProblem
-from testbed.words import suggest
+from testbed.words import listed, suggest
 
 
-@dataclass(frozen=True)
-class Metric:
-    """A figure of a usable run that does not depend on the scale at which it was emulated."""
-
-    of: Callable[[Run], float | None]
-    """Returns None for a run that does not have the figure."""
-    parse: Callable[[object], float] = units.parse_ratio
-    show: Callable[[float], str] = "{:.3g}".format
+def _gpus(text: str) -> tuple[str, str]:
+    if not (match := re.fullmatch(r"(\w+) ?(?:->|→| to ) ?(\w+)", " ".join(text.lower().split()))):
+        raise ValueError("expected two GPUs, such as `s0g0 -> s1g0`")
+    return match[1], match[2]
 
 
-def _peak_queue(run: Run) -> float | None:
-    return run.fullest_port.peak_queue_bytes if run.measured else None
-
-
-def _bandwidth_kept(run: Run) -> float | None:
-    afterwards = [f.busbw_after_bps for f in run.failures if f.busbw_after_bps is not None]
-    before = run.failures[0].busbw_before_bps if afterwards else None
-    return min(afterwards) / before if before else None
-
-
-RATIO, PERCENT = "{:.2f} times".format, "{:.1%}".format
-METRICS = {
-    "time": Metric(
-        lambda run: (run.projected or run).time_s, units.parse_duration, units.format_duration
-    ),
-    "busbw": Metric(
-        lambda run: (run.projected or run).busbw_bps, units.parse_rate, units.format_rate
-    ),
-    "share_of_ideal": Metric(lambda run: run.ideal_s / run.time_s, show=PERCENT),
-    "imbalance": Metric(lambda run: run.imbalance or 1),
-    "uplink_share": Metric(lambda run: run.uplink_share, show=PERCENT),
-    "hops": Metric(lambda run: run.hops or 0),
-    "peak_queue": Metric(_peak_queue, units.parse_size, units.format_size),
-    "bandwidth_kept": Metric(_bandwidth_kept, show=PERCENT),
-    "utilisation": Metric(
-        lambda run: run.training.utilisation if run.training else None, show=PERCENT
-    ),
-    "bubble": Metric(lambda run: run.training.bubble if run.training else None, show=PERCENT),
-    "mfu": Metric(lambda run: run.training.mfu if run.training else None, show=PERCENT),
-    "ranks": Metric(lambda run: run.ranks, show="{:g}".format),
-    "slowdown": Metric(lambda run: run.tenants[0].slowdown if run.tenants else 1),
-}
 Bound = Annotated[str | None, WithJsonSchema({"type": ["string", "number"]})]
 
 
@@ -66,6 +32,7 @@ class Expectation(Section):
     variant: str | None = None
     """If unset, the condition applies to every variant."""
     metric: Annotated[str, one_of(METRICS)]
+    flow: Annotated[str, parses(_gpus)] | None = Field(None, exclude_if=partial(operator.is_, None))
     relative_to: str | None = None
     at_least: Bound = None
     at_most: Bound = None
@@ -74,11 +41,18 @@ class Expectation(Section):
 
     @model_validator(mode="after")
     def _has_bounds(self) -> Self:
+        if self.flow and not METRICS[self.metric].of_flows:
+            able = listed(name for name, each in METRICS.items() if each.of_flows)
+            raise KeyProblem(("flow",), f"applies only to {able}")
         if self.at_least is None and self.at_most is None:
             raise ValueError("needs at_least, at_most or both")
         if self._bound("at_least", -float("inf")) > self._bound("at_most", float("inf")):
             raise ValueError("at_least is above at_most, so it can never hold")
         return self
+
+    @property
+    def ends(self) -> tuple[str, str] | None:
+        return _gpus(self.flow) if self.flow else None
 
     def _bound(self, key: str, default: float) -> float:
         parse = units.parse_ratio if self.relative_to else METRICS[self.metric].parse
@@ -111,7 +85,8 @@ class Expectation(Section):
         bounds = {"at least": self.at_least, "at most": self.at_most}
         wanted = " and ".join(f"{word} {text}" for word, text in bounds.items() if text is not None)
         relative = f", relative to {self.relative_to}," if self.relative_to else ""
-        text = f"{self.metric} of {variant}{relative} is {wanted}"
+        flow = "{}→{} in ".format(*self.ends) if self.ends else ""
+        text = f"{self.metric} of {flow}{variant}{relative} is {wanted}"
         if not all(run.usable for each in judged for run in each):
             return Check(expectation=text, passed=None, found="not every run was valid")
         means = [self._mean(each) for each in judged]
@@ -127,7 +102,9 @@ class Expectation(Section):
         return Check(expectation=text, passed=passed, found=show(value))
 
     def _mean(self, runs: Sequence[Run]) -> float | None:
-        values = [value for run in runs if (value := METRICS[self.metric].of(run)) is not None]
+        metric = METRICS[self.metric]
+        judged = (with_flows(run, self.ends) if metric.of_flows else run for run in runs)
+        values = [value for run in judged if (value := metric.of(run)) is not None]
         return fmean(values) if len(values) == len(runs) else None
 
 

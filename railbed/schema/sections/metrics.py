@@ -1,0 +1,119 @@
+"""The figures of a run that `expect` can bound."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import fmean
+
+from railbed import units
+from railbed.results.base import MAIN
+from railbed.results.records import FlowPaths, Run
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure of a usable run that does not depend on the scale at which it was emulated."""
+
+    of: Callable[[Run], float | None]
+    """Returns None for a run that does not have the figure."""
+    parse: Callable[[object], float] = units.parse_ratio
+    show: Callable[[float], str] = "{:.3g}".format
+    of_flows: bool = False
+    """Whether it is worked out from the run's flows, so that `flow` can pick some."""
+
+
+def _peak_queue(run: Run) -> float | None:
+    return run.fullest_port.peak_queue_bytes if run.measured else None
+
+
+def _bandwidth_kept(run: Run) -> float | None:
+    afterwards = [f.busbw_after_bps for f in run.failures if f.busbw_after_bps is not None]
+    before = run.failures[0].busbw_before_bps if afterwards else None
+    return min(afterwards) / before if before else None
+
+
+def _counted(name: str) -> Metric:
+    """One that only RoCE's switches and NICs count."""
+    return Metric(lambda run: getattr(run.roce, name, None), show="{:,.0f}".format)
+
+
+def _drops(run: Run) -> float | None:
+    return sum(kind.drops for kind in run.link_summary) if run.measured else None
+
+
+def _faster(run: Run) -> float:
+    return (run.projected or run).link_rate_bps / run.link_rate_bps
+
+
+def _flow_time(run: Run) -> float | None:
+    ends_s = [flow.end_s for flow in run.flows if flow.end_s is not None]
+    return max(ends_s) * (run.projected or run).time_s / run.time_s if ends_s else None
+
+
+def _flow_rate(run: Run) -> float | None:
+    """Flows that join the same two GPUs count as one."""
+    pairs: dict[tuple[str, str], list[FlowPaths]] = {}
+    for flow in (flow for flow in run.flows if flow.end_s):
+        pairs.setdefault(flow.ends, []).append(flow)
+
+    def rate_bps(own: list[FlowPaths]) -> float:
+        took_s = max(x.end_s or 0 for x in own) - min(x.start_s or 0 for x in own)
+        return 8 * sum(flow.bytes for flow in own) / took_s
+
+    return min(map(rate_bps, pairs.values())) * _faster(run) if pairs else None
+
+
+def _settled_bps(run: Run) -> list[float]:
+    return [x.settled_bps * _faster(run) for x in run.flows if x.settled_bps is not None]
+
+
+def _unfairness(run: Run) -> float | None:
+    rates = _settled_bps(run)
+    return max(abs(rate / fmean(rates) - 1) for rate in rates) if any(rates) else None
+
+
+def with_flows(run: Run, ends: tuple[str, str] | None) -> Run:
+    """The run with only the flows between these GPUs, or else only the workload's."""
+    kept = [x for x in run.flows if (x.ends == ends if ends else x.tenant == MAIN)]
+    return run.model_copy(update={"flows": kept})
+
+
+RATIO, PERCENT = "{:.2f} times".format, "{:.1%}".format
+METRICS = {
+    "time": Metric(
+        lambda run: (run.projected or run).time_s, units.parse_duration, units.format_duration
+    ),
+    "busbw": Metric(
+        lambda run: (run.projected or run).busbw_bps, units.parse_rate, units.format_rate
+    ),
+    "share_of_ideal": Metric(lambda run: run.ideal_s / run.time_s, show=PERCENT),
+    "imbalance": Metric(lambda run: run.imbalance or 1),
+    "uplink_share": Metric(lambda run: run.uplink_share, show=PERCENT),
+    "hops": Metric(lambda run: run.hops or 0),
+    "peak_queue": Metric(_peak_queue, units.parse_size, units.format_size),
+    "bandwidth_kept": Metric(_bandwidth_kept, show=PERCENT),
+    "utilisation": Metric(
+        lambda run: run.training.utilisation if run.training else None, show=PERCENT
+    ),
+    "bubble": Metric(lambda run: run.training.bubble if run.training else None, show=PERCENT),
+    "mfu": Metric(lambda run: run.training.mfu if run.training else None, show=PERCENT),
+    "ranks": Metric(lambda run: run.ranks, show="{:g}".format),
+    "slowdown": Metric(lambda run: run.tenants[0].slowdown if run.tenants else 1),
+    "drops": Metric(_drops, show="{:,.0f}".format),
+    "pauses": _counted("pauses"),
+    "ecn_marks": _counted("ecn_marks"),
+    "deadlocks": Metric(lambda run: len(run.roce.deadlocks) if run.roce else None),
+    "settled_queue": Metric(
+        lambda run: run.roce.settled_queue_bytes if run.roce else None,
+        units.parse_size,
+        units.format_size,
+    ),
+    "flow_time": Metric(_flow_time, units.parse_duration, units.format_duration, of_flows=True),
+    "flow_rate": Metric(_flow_rate, units.parse_rate, units.format_rate, of_flows=True),
+    "settled_rate": Metric(
+        lambda run: sum(rates) if (rates := _settled_bps(run)) else None,
+        units.parse_rate,
+        units.format_rate,
+        of_flows=True,
+    ),
+    "unfairness": Metric(_unfairness, show=PERCENT, of_flows=True),
+}
