@@ -51,6 +51,9 @@ def test_the_result_has_the_documented_form_and_the_textbook_figures():
         "drops": 0,
         "peak_queue_bytes": 0,
         "speed": 1,
+        "pauses": None,
+        "paused_s": None,
+        "ecn_marks": None,
     } in run["links"]
 
 

@@ -145,7 +145,7 @@ def test_the_longest_list_of_flows_loads(read):
         ("fabric.tiers=3", "radix adds a third"),
         ("fabric.dual-tor=true", "for dual ToR, set planes: 2"),
         ("fabric.latency=1us", "the key is link_latency"),
-        ("fabric.pfc=true", "buffers and congestion control are not modelled"),
+        ("fabric.pfc=true", "that belongs under `transport`, with kind: roce"),
         ("fabric.colour=red", "unknown key; the choices are: kind, servers"),
         ("routing=reduce", "unknown; the choices are: ecmp"),
         ("workload.model=bert", "unknown; the choices are: gpt3-175b"),

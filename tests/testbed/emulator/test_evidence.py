@@ -45,6 +45,7 @@ def mismatch(probed, carried, policy="rail", retransmits=0):
         samples[1, links, SENT] += share * SIZE
     timing = Timing(
         start_s=0,
+        started_s=[],
         time_s=1,
         finished=True,
         operation_times_s=np.array([[0, 1]]),

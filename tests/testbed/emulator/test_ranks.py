@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from railbed.runner import scaling
-from testbed.emulator.ranks.connections import Connection, load
+from testbed.emulator.ranks.connections import TcpConnection, load
 from testbed.emulator.ranks.exchange import Exchange
 from testbed.emulator.ranks.tensors import Tensors
 from testbed.errors import JobError
@@ -48,7 +48,8 @@ def loaded(job, sender=lambda flow: Sound, credited=False):
             near, far = socket.socketpair()
             near = sender(flow)(fileno=near.detach())
             ends = map(sockets.enter_context, (near, far))
-            connections.append(Connection(number, flow, *ends, needs_credit=credited))
+            named = dict(zip(("sender", "receiver"), ends, strict=True))
+            connections.append(TcpConnection(number, flow, **named, needs_credit=credited))
         tensors = Seen()
         tensors.reset(job)
         timers = load(job, connections, tensors, 1e12)
