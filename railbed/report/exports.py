@@ -9,12 +9,14 @@ from itertools import count
 
 from railbed.report.contents import Contents, Variant
 from railbed.report.text import sweep
+from railbed.results.clock import at_hardware_speed, slowdown
 from railbed.results.records import Run
 from testbed.words import listed
 
 Row = Mapping[str, object]
 MOST_LINK_ROWS = 20_000
 LINK_FIELDS = {"src", "dst", "kind", "rate_bps", "bytes", "drops", "peak_queue_bytes", "speed"}
+ROCE_LINK_FIELDS = {"pauses", "ecn_marks", "peak_held_bytes"}
 TRAINING_COLUMNS = {"utilisation", "bubble", "mfu", "memory_bytes"}
 RUN_COLUMNS = (
     *("ranks", "link_rate_bps", "size_bytes", "requested_size_bytes", "time_s", "predicted_s"),
@@ -34,6 +36,10 @@ def tables(contents: Contents) -> dict[str, str]:
         for label, result in contents.results.items()
         for row in sweep.tidy_rows(result)
     ]
+    if any(each.run.roce for each in variants):
+        files["flows.csv"] = to_csv(
+            row for each in _with_links(contents) for row in flow_rows(each)
+        )
     if swept:
         files["sweep.csv"] = to_csv(swept)
     if timed := [each for each in variants if each.run.timeline]:
@@ -90,7 +96,14 @@ def run_row(name: str, run: Run) -> Row:
         "projected_time_s": projected and projected.time_s,
         "projected_busbw_bps": projected and projected.busbw_bps,
         **(run.training.model_dump(include=TRAINING_COLUMNS) if run.training else {}),
+        **({"transport": run.transport} if run.transport != "tcp" else {}),
+        **_renamed(at_hardware_speed(run.roce) if run.roce else {}),
     }
+
+
+def _renamed(figures: Mapping[str, object]) -> dict[str, object]:
+    """`time_s` is on the slowed clock, so a time or rate that is not says so in its name."""
+    return {"hardware_" * name.endswith(("_s", "_bps")) + name: x for name, x in figures.items()}
 
 
 def link_rows(variant: Variant) -> Iterator[Row]:
@@ -100,11 +113,31 @@ def link_rows(variant: Variant) -> Iterator[Row]:
     for link in run.links:
         stored = link.model_dump(include=LINK_FIELDS) | {"cable": cables[link.ends]}
         cables[link.ends] += 1
-        yield _identity(variant.name, run) | stored | {"load": run.load_of(link)} | counts
+        row = _identity(variant.name, run) | stored | {"load": run.load_of(link)} | counts
+        if run.roce:
+            row |= {"slowdown": run.roce.slowdown} | link.model_dump(include=ROCE_LINK_FIELDS)
+            row |= _renamed({"paused_s": (link.paused_s or 0) / run.roce.slowdown})
+        yield row
+
+
+def flow_rows(variant: Variant) -> Iterator[Row]:
+    """None under TCP, where a flow's times do not scale exactly."""
+    run, factor = variant.run, slowdown(variant.run)
+    for flow in run.flows if run.roce else ():
+        figures = {
+            "start_s": flow.start_s and flow.start_s / factor,
+            "end_s": flow.end_s and flow.end_s / factor,
+            "settled_bps": flow.settled_bps and flow.settled_bps * factor,
+        }
+        named = flow.model_dump(include={"tenant", "src", "dst", "src_port", "bytes"})
+        yield _identity(variant.name, run) | named | _renamed(figures)
 
 
 def perfetto_trace(variants: Sequence[Variant]) -> str:
-    """In the Trace Event format: a process for each variant, and a thread for each rank."""
+    """In the Trace Event format: a process for each variant, and a thread for each rank.
+
+    A RoCE run is at the hardware's speed, where a span may be shorter than a microsecond.
+    """
     events: list[Row] = []
     threads = count(
         len(variants) + 1
@@ -112,11 +145,12 @@ def perfetto_trace(variants: Sequence[Variant]) -> str:
     for pid, variant in enumerate(variants, start=1):
         run, named = variant.run, variant.snapshot.named
         title = f"{variant.name}, seed {run.seed} ({run.fidelity.verdict})"
+        factor, digits = (1e6 / run.roce.slowdown, 3) if run.roce else (1e6, None)
         process: dict[str, object] = {"pid": pid, "tid": pid}
         events.append(process | {"ph": "M", "name": "process_name", "args": {"name": title}})
         events += [
             process
-            | {"ph": "i", "s": "p", "name": impact.change, "ts": round(impact.at_s * 1e6, 3)}
+            | {"ph": "i", "s": "p", "name": impact.change, "ts": round(impact.at_s * factor, 3)}
             for impact in run.failures
         ]
         for (rank, spans), tid in zip(run.timeline.items(), threads, strict=False):
@@ -125,7 +159,7 @@ def perfetto_trace(variants: Sequence[Variant]) -> str:
                 thread | {"ph": "M", "name": "thread_name", "args": {"name": named(rank)}}
             )
             for span in spans:
-                start, end = round(span.start_s * 1e6), round(span.end_s * 1e6)
+                start, end = (round(x * factor, digits) for x in (span.start_s, span.end_s))
                 words = variant.snapshot.words(span)
                 events.append(thread | {"ph": "X", "name": words, "ts": start, "dur": end - start})
     return json.dumps({"traceEvents": events}, separators=(",", ":"))

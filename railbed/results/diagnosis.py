@@ -6,6 +6,7 @@ from itertools import pairwise
 from statistics import median_low
 from typing import Any
 
+from railbed.results import effects
 from railbed.results.base import MAIN, NOISE, Directed, FlowName
 from railbed.results.finding import Cause
 from railbed.results.records import Run, Tenant
@@ -43,6 +44,10 @@ def diagnose(run: Run) -> Cause:
         return Cause(limit="chip", **suffered)
     if run.hops is None and name == MAIN and all(link.speed == 1 for link in links):
         return Cause(limit="unused", **suffered)
+    if run.roce and links:
+        suffered |= (found := effects.effects(seen, name, links))
+        if decisive := effects.limit(seen, name, links, found):
+            return Cause(**_effect(seen, *decisive), **suffered)
     if culprits := _overloaded(seen, links, name, slowed=bool(victim)):
         return Cause(limit="link", **_blamed(seen, culprits, links), **suffered)
     if run.training:
@@ -53,6 +58,20 @@ def diagnose(run: Run) -> Cause:
     if len(edges) == 1 and _alike(run, edges, edges[0]) in (1, None):
         return Cause(limit="link", **_blamed(seen, edges, links), **suffered)
     return Cause(limit="nvlink" if edges and edges[0].kind == "nvlink" else "nics", **suffered)
+
+
+def _effect(seen: Snapshot, limit: str, ends: Ends | None) -> dict[str, Any]:
+    if not ends:
+        return {"limit": limit}
+    # Counters include the frames that were sent again, which the job did not ask for.
+    load = None if limit in ("deadlock", "losses") else seen.links[ends].load
+    return {
+        "limit": limit,
+        "link": Directed(src=ends[0], dst=ends[1]),
+        "load": load,
+        **_listed(seen.flows_on(ends)),
+        **_busy_time(seen, ends),
+    }
 
 
 def _victim(run: Run) -> Tenant | None:
@@ -96,6 +115,8 @@ def _overloaded(seen: Snapshot, links: Sequence[Link], victim: str, *, slowed: b
     shared = {hop for flow in seen.flows if flow.tenant != victim for hop in flow.hops}
     suspects = [x for x in links if x.kind == "uplink" or x.speed < 1 or x[:2] in shared]
     suspects += [x for x in _stand_ins(seen, links) if x.speed == 1 and x[:2] not in shared]
+    if run.roce and not (slowed or run.training):  # latency alone can make such a run late
+        suspects = [x for x in suspects if x.load > 1 + NOISE or x.speed < 1]
     if run.kind == "flows":  # of any sizes, so the busiest link may just have the largest
         flows = Counter(hop for flow in seen.flows for hop in flow.hops)
         nic_bps = min((x.counted.rate_bps for x in links if x.kind == "nic"), default=0)

@@ -5,12 +5,63 @@ from typing import Literal
 from railbed.results.base import NOISE, Directed, FlowName, Record, rare
 
 
+class Spreading(Record):
+    """PFC stopped a flow because of a queue at a link that the flow does not cross."""
+
+    flow: FlowName
+    chain: list[str]
+    """Nodes. Each link was paused for the next, from one of the flow's to the root."""
+    paused_share: float
+    """Of the flow's time, at the first link."""
+
+
+class Share(Record):
+    """A flow's settled rate, and the port by which it came to the switch where it met another."""
+
+    flow: FlowName
+    rate_bps: float
+    port: Directed
+    port_flows: int
+    """How many of the shared link's flows came by that port."""
+
+
+class Unfairness(Record):
+    """PFC divided a link by port, and so gave its flows different rates."""
+
+    link: Directed
+    most: Share
+    least: Share
+
+
+class Lull(Record):
+    start_s: float
+    end_s: float
+    used_share: float
+    """Of that time, how much the path's busiest link was sending or paused."""
+
+
+class Throttling(Record):
+    """A marked flow had not finished, and yet no link on its path was full."""
+
+    flow: FlowName
+    link: Directed
+    """The most loaded on that path."""
+    ecn_marks: int
+    """On the whole path, in the whole run."""
+    lulls: list[Lull]
+    """The one or two that cost most, in the order of time."""
+
+
 class Cause(Record):
     """What limited one run."""
 
-    limit: Literal["link", "cut", "chip", "nics", "nvlink", "compute", "latency", "unused"]
+    limit: Literal[
+        "link", "cut", "chip", "nics", "nvlink", "compute", "latency", "unused",
+        "deadlock", "losses", "pauses", "control",
+    ]  # fmt: skip
     """A `link` that was too busy, one that was `cut` and left flows no path, a slowed `chip` of an
-    optical fabric, or no single link."""
+    optical fabric, or no single link. Under RoCE also a `deadlock`, `losses`, `pauses` that spread
+    from `link`, or congestion `control`."""
     link: Directed | None = None
     load: float | None = None
     nic_ratio: float | None = None
@@ -31,6 +82,12 @@ class Cause(Record):
     waiting_ranks: int | None = None
     waits_s: dict[str, float] = {}
     """The ranks that waited longest. Only the emulator sees ranks wait."""
+    spreading: Spreading | None = rare()
+    unfairness: Unfairness | None = rare()
+    throttling: Throttling | None = rare()
+    """These three are found under RoCE, whether or not they decided the time."""
+    busy_share: float | None = rare()
+    """Under RoCE, the share of the run in which the victim's busiest link was sending."""
 
 
 class Standing(Record):

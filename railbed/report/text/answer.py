@@ -7,7 +7,9 @@ from typing import Any
 from railbed.report.contents import DECISIVE_KEYS, Contents, Variant
 from railbed.report.text import seeds, sweep, training
 from railbed.report.text.causes import slowdown
+from railbed.report.text.roce import deadlocks, model
 from railbed.results.base import MAIN, NOISE
+from railbed.results.clock import basis
 from railbed.results.finding import Ranking, Standing
 from railbed.results.ranking import share_of_ideal
 from railbed.units import format_duration
@@ -28,9 +30,23 @@ def answer(contents: Contents) -> list[list[str]]:
         said = [list(_ranked(contents, ranking)) for ranking in finding.rankings]
     else:
         said = [[_alone(contents.variants[finding.loser], named=len(contents.variants) > 1)]]
+    said[0] += deadlocks.headline(contents.runs)
+    said[0] += _unlike_transports(contents)
+    said[0] += model.indistinct(contents.variants.values())
     said[0] += training.unfit({name: x.runs[0] for name, x in contents.variants.items()})
     said[0] += seeds.different_hashes(contents.twins)
     return said
+
+
+def _unlike_transports(contents: Contents) -> Iterator[str]:
+    measured = [
+        each.run for each in contents.variants.values() if each.usable and each.run.measured
+    ]
+    if len({run.transport for run in measured}) > 1:
+        yield (
+            "That is no verdict on real TCP against real RoCE: TCP is emulated here without "
+            "latency or a shared buffer, and RoCE with both."
+        )
 
 
 def _alone(variant: Variant, *, named: bool) -> str:
@@ -45,7 +61,7 @@ def _alone(variant: Variant, *, named: bool) -> str:
         use, whose = training.shares(runs)["compute"], f" for {subject}" * named
         mfu = f" and {training.mfu(runs):.0%} MFU" if run.training.mfu else ""
         return (
-            f"{run.basis.capitalize()}{whose}: {format_duration(time_s)} an iteration, at "
+            f"{basis(run).capitalize()}{whose}: {format_duration(time_s)} an iteration, at "
             f"{use:.0%} GPU use{mfu}."
         )
     share = share_of_ideal(runs)
@@ -63,7 +79,8 @@ def _ranked(contents: Contents, ranking: Ranking) -> Iterator[str]:
     def name(each: Standing) -> str:
         return each.variant + " (predicted)" * (mixed and each.variant in predicted)
 
-    first, *others = _verdict(ranking, name)
+    rough = any(model.is_rough(variants[each.variant].run) for each in ranking.winners)
+    first, *others = _verdict(ranking, name, rough=rough)
     lead = "the model predicts that " * (len(predicted) == len(variants))
     yield (f"For {ranking.subject}, {lead}" if ranking.subject else lead.capitalize()) + first
     yield from others
@@ -75,13 +92,20 @@ def _ranked(contents: Contents, ranking: Ranking) -> Iterator[str]:
     yield from seeds.chance(winners, losers)
 
 
-def _verdict(ranking: Ranking, name: Callable[[Standing], str]) -> Iterator[str]:
-    """Cost comes first if it sets the fastest variants further apart than time sets any."""
+def _verdict(ranking: Ranking, name: Callable[[Standing], str], *, rough: bool) -> Iterator[str]:
+    """Cost comes first if it sets the fastest variants further apart than time sets any.
+
+    If the winners' times are `rough` predictions, a tie between them shows nothing.
+    """
     winners, losers, best = ranking.winners, ranking.losers, ranking.best
     names, within = listed(map(name, winners), MOST_WINNERS_NAMED), f"to within {NOISE:.0%}"
     dearest = max(winners, key=lambda each: each.cost_usd or 0)
     prices, widest = _prices(best, dearest), max(NOTABLE_SAVING, ranking.standings[-1].behind)
-    if prices and (not losers or (dearest.cost_usd or 0) > widest * (best.cost_usd or 0)):
+    if rough and winners[1:]:
+        margins = f", and are {_margins(ranking, name)}" if losers else ""
+        yield f"{names} take the same time if only rates and latency count{margins}."
+        yield model.NO_VERDICT
+    elif prices and (not losers or (dearest.cost_usd or 0) > widest * (best.cost_usd or 0)):
         prices += f" for {name(dearest)}" * (len(ranking.standings) > 2)
         yield f"{name(best)} wins on cost, {prices}, with no real difference in time."
         margins = f", and {_margins(ranking, name)}" if losers else ""
@@ -122,6 +146,11 @@ def _slower_by_design(loser: Variant, winner: Variant) -> Iterator[str]:
     keys = [x for x in _differing(loser.keys, winner.keys) if x.split(".")[0] in DECISIVE_KEYS]
     others = [x for x in keys if not x.startswith("hardware")]
     keys = ["hardware"] * (others != keys) + others
+    keys += ["transport"] * (
+        loser.run.transport != winner.run.transport and "transport" not in keys
+    )
+    if model.is_rough(loser.run):  # the model cannot rule congestion out
+        return
     if keys and not loser.result.command and share_of_ideal(loser.usable) * (1 + NOISE) >= 1:
         yield (
             f"Congestion is not the reason: {loser.name} runs at its own ideal speed, and differs "

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from railbed.report.contents import Variant
 from railbed.report.text import hardware, places, training
 from railbed.report.text.failures import change, figures, flow_names, impaired_links, stood_in
+from railbed.report.text.roce import effects
 from railbed.results.base import MAIN, NOISE
+from railbed.results.clock import duration
 from railbed.results.finding import Cause
 from railbed.results.records import OVERLOADED, Run
 from railbed.results.snapshot import Flow, Link, Snapshot
-from railbed.units import format_duration
 from testbed.words import listed
 
 UNUSED = "no flow of the job went between servers, so the fabric was not used."
@@ -42,11 +43,21 @@ def story(variant: Variant) -> Story:
     if impaired and (went_on := stood_in(seen)):
         lead.append(f"{setting}{went_on}.")
         setting = ""
-    lead.append(setting + _limit(seen, cause))
+    if cause.limit in effects.LIMITS:
+        meeting = _meeting(seen, cause) if cause.link else ""
+        first, *more = effects.limit(seen, cause, variant.keys, meeting)
+        lead += [setting + first, *more]
+    else:
+        lead.append(setting + _limit(seen, cause))
     lead += [*_reroutes(variant), *_victims(seen, cause)]
     if variant.usable[1:] and (cause.link or events):
         lead[0] = f"with seed {run.seed}{_among_seeds(variant)}, {lead[0]}"
-    rest = [*others, *_circuits(run), *_slowdowns(variant.usable, run)]
+    rest = [
+        *effects.besides(seen, cause, variant.keys),
+        *others,
+        *_circuits(run),
+        *_slowdowns(variant.usable, run),
+    ]
     if run.training and cause.limit != "compute":
         rest.insert(0, training.explain(run))
     return Story(sentences(lead), sentences(["", *rest]).lstrip())
@@ -75,24 +86,24 @@ def _events(seen: Snapshot) -> tuple[list[str], list[str]]:
     run, lead, rest = seen.run, [], []
     impacts = run.failures
     if lost := run.restart:
-        pause = f", {format_duration(lost.pause_s)} later," if lost.pause_s else ""
+        pause = f", {duration(run, lost.pause_s)} later," if lost.pause_s else ""
         lead.append(
-            f"at {format_duration(lost.at_s)} {lost.change}. The optical rings closed up, and"
+            f"at {duration(run, lost.at_s)} {lost.change}. The optical rings closed up, and"
             f"{pause} the job started again on {run.ranks} of its {lost.ranks_before} ranks. "
             "The figures are of that second try."
         )
         for each in lost.failures:
-            rest += [f"in the first try, {change(seen, each)}", *figures(each)]
+            rest += [f"in the first try, {change(seen, each)}", *figures(run, each)]
     elif impacts:
         start_s = run.period[0] if run.period else 0
         chief = [each for each in impacts if each.at_s <= start_s][-2:] or impacts[:1]
         lead = [change(seen, each) for each in chief]
     for each in impacts:
-        said = list(figures(each))
+        said = list(figures(run, each))
         if lost or each not in chief:
             said.insert(0, change(seen, each))
         elif said and impacts[1:]:
-            said[0] = f"at {format_duration(each.at_s)}, {said[0]}"
+            said[0] = f"at {duration(run, each.at_s)}, {said[0]}"
         rest += said
     return lead, rest
 
@@ -100,7 +111,7 @@ def _events(seen: Snapshot) -> tuple[list[str], list[str]]:
 def _reroutes(variant: Variant) -> Iterator[str]:
     if steps := variant.run.reroutes:
         who = "controller" if variant.keys.get("controller") else "policy"
-        count, last = sum(step.flows for step in steps), format_duration(steps[-1].at_s)
+        count, last = sum(step.flows for step in steps), duration(variant.run, steps[-1].at_s)
         when = f"in {len(steps)} steps, the last at {last}" if steps[1:] else f"at {last}"
         yield f"the {who} made {count} move{'s' * (count > 1)} of flows {when}."
 
@@ -115,7 +126,7 @@ def _limit(seen: Snapshot, cause: Cause) -> str:
     if cause.limit == "compute":
         return training.explain(run)
     if cause.limit == "latency":
-        return hardware.explain(run)
+        return effects.latency(run, cause) if run.roce else hardware.explain(run)
     if cause.limit == "cut":
         where = f" while {cause.link.name} was down" if cause.link else ""
         return (
@@ -201,9 +212,7 @@ def _when(run: Run, cause: Cause) -> str:
     start_s, end_s = cause.start_s or 0, cause.end_s or run.time_s
     if end_s - start_s >= NEARLY_ALL * run.time_s and not run.period:
         return "throughout"
-    return (
-        f"from {format_duration(start_s) if start_s else 'the start'} to {format_duration(end_s)}"
-    )
+    return f"from {duration(run, start_s) if start_s else 'the start'} to {duration(run, end_s)}"
 
 
 def slowdown(run: Run, cause: Cause) -> Iterator[str]:
@@ -220,10 +229,10 @@ def slowdown(run: Run, cause: Cause) -> Iterator[str]:
 
 def _victims(seen: Snapshot, cause: Cause) -> Iterator[str]:
     run = seen.run
-    explained = cause.link or run.failures or run.reroutes or cause.limit == "chip"
+    explained = cause.link or run.failures or run.reroutes or cause.limit in ("chip", "losses")
     if not explained or (cause.lost_s or 0) <= NOISE * run.ideal_s:
         return
-    lost = f"lost {format_duration(cause.lost_s or 0)}"
+    lost = f"lost {duration(run, cause.lost_s or 0)}"
     if cause.waits_s:
         yield f"{waiting(run, cause)}, and the job {lost}."
     elif cause.victim != MAIN:
@@ -242,7 +251,7 @@ def waiting(run: Run, cause: Cause) -> str:
     among = (
         f"{run.ranks}" if len(run.timeline) == run.ranks else f"the {len(run.timeline)} recorded"
     )
-    longest = f"{rank} longest ({format_duration(wait_s)})"
+    longest = f"{rank} longest ({duration(run, wait_s)})"
     return f"{cause.waiting_ranks} of {among} ranks sat waiting, {longest}"
 
 
@@ -261,7 +270,8 @@ def _slowdowns(runs: Sequence[Run], shown: Run) -> Iterator[str]:
             words.append(f"{same[0].name} {f'{fmean(values):.2f} times' if values else 'starved'}")
         return listed(words, len(words))
 
-    if not shown.tenants:
+    # Under RoCE a table gives the streams' rates.
+    if not shown.tenants or (shown.roce and all(x.time_s is None for x in shown.tenants[1:])):
         return
     if (own := factors([shown])) == (means := factors(runs)):
         yield f"Slowdown against running alone: {own}."

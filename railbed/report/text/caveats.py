@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from railbed.report.text.roce import model
 from railbed.results.base import NOISE
 from railbed.results.overview import Overview
 from railbed.results.records import Result, Run
@@ -18,7 +19,7 @@ TREE_OF_TWO = (
 
 
 def caveats(result: Result) -> list[str]:
-    return [*_model_gaps(result), *_invalid_runs(result)]
+    return [*model.left_out(result), *_model_gaps(result), *_invalid_runs(result)]
 
 
 def model_gap(run: Run) -> float:
@@ -29,12 +30,14 @@ def model_gap(run: Run) -> float:
 def _model_gaps(result: Result) -> Iterator[str]:
     if result.command:  # a program's `predicted_s` is only a bound
         return
-    valid = [run for run in result.runs if run.fidelity.verdict == "valid"]
+    # Under RoCE a gap is the effect that is being studied, as the note under the table says.
+    valid = [run for run in result.runs if run.fidelity.verdict == "valid" and not run.roce]
     if wide := [run for run in valid if abs(model_gap(run)) > MODEL_TOLERANCE]:
+        runs = "TCP runs" if any(each.roce for each in result.runs) else "runs"
         gap = model_gap(run := max(wide, key=lambda each: abs(model_gap(each))))
         yield (
             f"The model is over {MODEL_TOLERANCE:.0%} off in {len(wide)} of {len(valid)} valid "
-            f"runs: {run.variant}, seed {run.seed}, took {abs(gap):.0%} "
+            f"{runs}: {run.variant}, seed {run.seed}, took {abs(gap):.0%} "
             f"{'more' if gap > 0 else 'less'} time than predicted. The host passed its tests. "
             f"{_left_out(run)}docs/fidelity.md lists what the model leaves out."
         )
@@ -90,9 +93,11 @@ def _invalid_runs(result: Result) -> Iterator[str]:
         if result.command and all("too short" in reason for reason in first.fidelity.reasons):
             yield "The program ended too soon to be judged. Let it run for longer, or send more."
             return
+        # RoCE's times come from the ports' schedule, however late the host is.
+        why = "" if first.roce else ": they timed this host, not the fabric"
         yield (
-            f"{len(invalid)} of {len(runs)} runs are invalid and are left out: they timed this "
-            f"host, not the fabric. For {first.variant}, seed {first.seed}, at "
+            f"{len(invalid)} of {len(runs)} runs are invalid and are left out{why}. "
+            f"For {first.variant}, seed {first.seed}, at "
             f"{format_rate(first.link_rate_bps)}: {'; '.join(first.fidelity.reasons)}."
         )
         yield (

@@ -7,3 +7,10 @@ class Cell(NamedTuple):
     text: str
     below: str = ""
     tone: Literal["", "name", "good", "bad"] = ""
+
+
+class Detail(NamedTuple):
+    """A further table, whose rows map the column headings to cells, and the note under it."""
+
+    rows: list[dict[str, Cell]]
+    note: str

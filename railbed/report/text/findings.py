@@ -6,10 +6,11 @@ from statistics import fmean
 
 from railbed.report.contents import Contents, Variant
 from railbed.report.text.answer import answer
-from railbed.report.text.causes import explain
+from railbed.report.text.causes import explain, sentences
 from railbed.report.text.caveats import above_the_nics, caveats
 from railbed.report.text.hardware import above_nvlink, hardware_remarks
 from railbed.report.text.places import hosts
+from railbed.report.text.roce import deadlocks
 from railbed.report.text.seeds import single_seeds
 from railbed.report.text.training import choices
 from railbed.results.records import Result
@@ -22,13 +23,10 @@ LONG_QUEUE_BYTES = 600_000  # about five windows: more than collisions of single
 def findings(result: Result) -> list[str]:
     """Paragraphs: the answer, the loser's cause, those of the others, and the remarks."""
     contents = Contents({"": result})
-    if not (finding := contents.finding):
-        return caveats(result)
-    explained = [contents.variants[finding.loser]]
-    if not explained[0].run.point:
-        explained += [each for each in contents.variants.values() if each.usable]
+    if not contents.finding:
+        return [*_deadlocks(contents), *caveats(result)]
     causes: dict[str, list[str]] = {}
-    for each in dict.fromkeys(explained):
+    for each in _explained(contents):
         causes.setdefault(explain(each), []).append(each.name)
     return [
         *map(" ".join, answer(contents)),
@@ -37,19 +35,39 @@ def findings(result: Result) -> list[str]:
     ]
 
 
+def _explained(contents: Contents) -> list[Variant]:
+    if not contents.finding:
+        return []
+    found = [contents.variants[contents.finding.loser]]
+    if not found[0].run.point:
+        found += [each for each in contents.variants.values() if each.usable]
+    return list(dict.fromkeys(found))
+
+
+def _deadlocks(contents: Contents) -> Iterator[str]:
+    """Those that no cause tells of: under other seeds or sizes, or at other points of a sweep."""
+    explained = {id(each.run) for each in _explained(contents)}
+    for name, said in deadlocks.untold((run for _, run in contents.runs), explained):
+        yield f"{name}: {sentences(said)}"
+
+
 def remarks(result: Result) -> list[str]:
     """What else sets the variants apart, and which figures not to trust."""
-    usable = [each for each in Contents({"": result}).variants.values() if each.usable]
+    contents = Contents({"": result})
+    usable = [each for each in contents.variants.values() if each.usable]
     found = [*single_seeds(usable)]
     if not any(run.point for run in result.runs):
         above = (above_the_nics(each.name, each.keys, each.usable[0]) for each in usable)
         inside = (above_nvlink(each.name, each.keys, each.usable[0]) for each in usable)
         explained = islice(chain(*above, *inside), 1)  # the reason is the same for all
-        found = [*_hops(usable), *_queues(usable), *explained, *found]
+        tcp = [each for each in usable if not each.run.roce]  # RoCE's queues are in a table
+        found = [*_hops(usable), *_queues(tcp), *explained, *found]
     elif len(kinds := dict.fromkeys(each.keys["workload"]["kind"] for each in usable)) > 1:
         found.append(
             f"The rows are of different workloads ({listed(kinds)}), whose figures do not compare."
         )
+    if any(run.roce and run.roce.deadlocks for run in result.runs):
+        found = [*_deadlocks(contents), *found]
     return [*found, *choices(result), *hardware_remarks(result), *caveats(result)]
 
 

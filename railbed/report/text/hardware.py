@@ -52,7 +52,9 @@ def hardware_remarks(result: Result) -> list[str]:
     runs = [run for run in result.runs if run.usable]
     if result.command:
         return []
-    return [*_choices(result, runs), *doubts(result, runs), *_left_out(runs), *_omitted(runs)]
+    projected = _left_out([run for run in runs if not run.roce])
+    said = [*_choices(result, runs), *doubts(result, runs), *projected, *_without_hosts(runs)]
+    return [*said, *_omitted(runs)]
 
 
 def _choices(result: Result, runs: Sequence[Run]) -> Iterator[str]:
@@ -102,6 +104,17 @@ def _left_out(runs: Sequence[Run]) -> Iterator[str]:
         f"the model gives {run.variant} {format_duration(run.timing.hardware_s)}, against the "
         f"projected {format_duration(run.projected.time_s)}. `railbed predict` has it all."
     )
+
+
+def _without_hosts(runs: Sequence[Run]) -> Iterator[str]:
+    """RoCE has the cables' latency and its own headers, and nothing else of the hardware."""
+    for run in [run for run in runs if run.roce and run.timing and run.timing.hardware][-1:]:
+        assert run.timing and run.timing.hardware_s
+        yield (
+            "The frames do not have the hosts' latencies, the protocol's flags or the share of "
+            "each rate that real hardware loses. With those, and with no queue or collision, the "
+            f"model gives {run.variant} {format_duration(run.timing.hardware_s)}."
+        )
 
 
 def _omitted(runs: Sequence[Run]) -> Iterator[str]:

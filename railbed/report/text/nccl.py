@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from railbed.report.text.roce.model import LEFT_OUT
+from railbed.results.clock import is_exact
 from railbed.results.records import Result, Run
 from testbed.workload.collectives import COLLECTIVES
 from testbed.workload.graph import ELEMENT_BYTES
@@ -24,9 +26,18 @@ def sweep_tables(result: Result) -> Iterator[list[str]]:
 def _table(runs: Sequence[Run], kind: str, *, measured: bool) -> Iterator[str]:
     """`runs` are those of one variant. An invalid size is shown as N/A."""
     how = "PROJECTED from emulated runs" if measured else "PROJECTED by the model, not measured"
+    cut = [run.requested_size_bytes for run in runs if run.roce and not is_exact(run)]
+    if runs[0].roce:
+        how = "MEASURED on emulated RoCE, and given at the hardware's speed"
     yield f"# {runs[0].variant}: {kind} on {runs[0].ranks} ranks. {how}."
-    if (timing := runs[0].timing) and not measured:
+    if runs[0].roce:
+        yield "# With the latencies of cables and switches. Real hosts and NCCL add their own."
+        if cut:
+            yield f"# From {min(cut)} B on the payload was cut, and the figures are PROJECTED."
+    elif (timing := runs[0].timing) and not measured:
         yield f"# With the latencies of {timing.hardware or 'the cables alone'}."
+        if runs[0].transport == "roce":
+            yield f"# Without {LEFT_OUT}."
     else:
         yield "# Only bandwidth counts here. At small sizes, latency makes real hardware slower."
     yield "#" + "out-of-place".rjust(74) + "in-place".rjust(31)
@@ -49,7 +60,8 @@ def _table(runs: Sequence[Run], kind: str, *, measured: bool) -> Iterator[str]:
         total = sum(run.wrong or 0 for run in runs)
         yield f"# Out of bounds values : {total} {'FAILED' if total else 'OK'}"
     if busbws:
-        yield f"# Avg bus bandwidth    : {fmean(busbws):g} (projected)"
+        basis = "emulated" if runs[0].roce and not cut else "projected"
+        yield f"# Avg bus bandwidth    : {fmean(busbws):g} ({basis})"
 
 
 def _row(cells: Sequence[object]) -> str:

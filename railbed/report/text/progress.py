@@ -10,8 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from railbed.report.text.terminal import console
+from railbed.results.clock import duration
 from railbed.results.records import Result, Run
-from railbed.units import format_duration, format_rate, format_size
+from railbed.units import format_rate, format_size
 
 MOST_WARNINGS = 20
 OTHER_LINES = 8  # of the screen, for the live table's headings, its margins and the current step
@@ -82,23 +83,29 @@ def _sound(run: Run) -> bool:
 
 
 def _verdict(run: Run) -> str:
-    return run.fidelity.verdict + ", WRONG data" * bool(run.wrong)
+    stuck = ", deadlock" * bool(run.roce and run.roce.deadlocks)
+    return run.fidelity.verdict + ", WRONG data" * bool(run.wrong) + stuck
 
 
 def _figures(run: Run) -> dict[str, str]:
     """An invalid run has none, and a user's program no ideal."""
     if not run.usable:
         return {}
-    figures = {"time": format_duration(run.time_s)}
+    figures = {"time": duration(run, run.time_s)}
     if run.wrong is not None:
-        figures |= {"busbw": format_rate(run.busbw_bps)} if run.has_busbw else {}
+        figures |= {"busbw": format_rate(run.busbw_bps)} if run.has_busbw and not run.roce else {}
         figures["of ideal"] = f"{run.ideal_s / run.time_s:.0%}"
+    if roce := run.roce:
+        figures |= {"queue": format_size(roce.peak_queue_bytes), "pauses": f"{roce.pauses:,}"}
+        figures["drops"] = f"{roce.drops:,}"
     return figures
 
 
 def _line(run: Run) -> str:
     wording = {"time": "{}", "busbw": "busbw {}", "of ideal": "{} of ideal"}
-    parts = [wording[name].format(text) for name, text in _figures(run).items()]
+    wording |= {"queue": "queue {}", "pauses": "pauses {}", "drops": "drops {}"}
+    wording["time"] += " at full speed" * bool(run.roce)
+    parts = [wording[name].format(text) for name, text in _figures(run).items() if text != "0"]
     return f"  {run.variant}, seed {run.seed}: {', '.join([*parts, _verdict(run)])}"
 
 
@@ -106,10 +113,13 @@ def _table(runs: Sequence[Run]) -> Table:
     """The scale is a column, because a retry or another variant may change it."""
     rows = [
         {"seed": str(x.seed), "NICs": format_rate(x.link_rate_bps)}
+        | ({"slowed": f"{x.roce.slowdown:,.0f}x"} if x.roce else {})
         | {"payload": format_size(x.size_bytes), **_figures(x)}
         for x in runs
     ]
-    headings = ("seed", "NICs", "payload", "time", "busbw", "of ideal")
+    headings = ["seed", "NICs", "payload", "time", "busbw", "of ideal"]
+    if any(run.roce for run in runs):
+        headings = ["seed", "slowed", "payload", "time", "of ideal", "queue", "pauses", "drops"]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("variant", style="bold")
     for heading in headings:

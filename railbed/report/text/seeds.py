@@ -5,17 +5,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from railbed.report.contents import Variant
 from railbed.report.text.failures import MOST_NAMED
 from railbed.results.base import NOISE
-from railbed.results.records import Run
+from railbed.results.records import Run, SeedRange
 from railbed.units import format_duration
 from testbed.words import listed
 
 MORE_SEEDS = "Set `repeats` to compare means."
 
 
+def _model_range(run: Run) -> SeedRange | None:
+    """The model's times are no guide to those measured under RoCE."""
+    return None if run.roce else run.seed_range
+
+
 def _speed_range(runs: Sequence[Run]) -> tuple[float, float]:
     """A variant's least and most `speed`, in its runs and under the model's other seeds."""
     speeds = [run.speed for run in runs]
-    if others := runs[0].seed_range:
+    if others := _model_range(runs[0]):
         work = runs[0].speed * (runs[0].projected or runs[0]).time_s
         speeds += [work / others.shortest_s, work / others.longest_s]
     return min(speeds), max(speeds)
@@ -23,7 +28,7 @@ def _speed_range(runs: Sequence[Run]) -> tuple[float, float]:
 
 def _other_seeds(name: str, run: Run) -> str:
     """A clause on what the model gives a variant under other seeds. Empty if that is all alike."""
-    if not (others := run.seed_range) or others.longest_s <= others.shortest_s * (1 + NOISE):
+    if not (others := _model_range(run)) or others.longest_s <= others.shortest_s * (1 + NOISE):
         return ""
     low, high = format_duration(others.shortest_s), format_duration(others.longest_s)
     return f"over {others.seeds} seeds the model gives {name} {low} to {high}"
@@ -68,9 +73,8 @@ def single_seeds(variants: Sequence[Variant]) -> Iterator[str]:
     if hashed := [
         each.name
         for each in single
-        if not (each.run.seed_range or each.result.command)
-        and each.run.imbalance
-        and each.run.predicted_s > each.run.ideal_s * (1 + NOISE)
+        if not (_model_range(each.run) or each.result.command)
+        and _may_collide(each.run)
         and (each.keys["routing"], each.keys.get("controller")) == ("ecmp", None)
     ]:
         yield (
@@ -79,9 +83,15 @@ def single_seeds(variants: Sequence[Variant]) -> Iterator[str]:
         )
 
 
+def _may_collide(run: Run) -> bool:
+    if others := run.seed_range:
+        return others.longest_s > others.shortest_s * (1 + NOISE)
+    return bool(run.imbalance) and run.predicted_s > run.ideal_s * (1 + NOISE)
+
+
 def different_hashes(twins: Sequence[tuple[Variant, Variant]]) -> Iterator[str]:
     """Why a run and a prediction disagree, seed for seed. Times are in units of the ideal time."""
-    if not twins:
+    if not (twins := [pair for pair in twins if not pair[0].run.roce]):
         return
     gap = max(abs(run.time_s / run.predicted_s - 1) for own, _ in twins for run in own.usable)
     agreement = f"On the paths that the switches chose, the model is within {gap:.1%}."

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from railbed.report.text import training
 from railbed.report.text.cell import Cell
 from railbed.results.base import NOISE
+from railbed.results.clock import at_hardware_speed, basis
 from railbed.results.records import Result, Run, by_variant
 from railbed.units import format_duration, format_rate
 
@@ -73,16 +74,16 @@ def points(result: Result) -> list[Point]:
 
 
 def tidy_rows(result: Result) -> list[dict[str, object]]:
-    basis = "projected" if result.measured else "predicted"
     rows = []
     for point in points(result):
-        row: dict[str, object] = {**point.keys, "basis": basis, "seeds": point.usable}
+        row: dict[str, object] = {**point.keys, "basis": _basis([point]), "seeds": point.usable}
         row["ranks"] = point.runs[0].ranks
         row["invalid"] = len(point.runs) - point.usable
         row["wrong"] = sum(run.wrong or 0 for run in point.runs)
         for name, (mean, margin) in point.figures.items():
             low, high = (None, None) if margin is None else (mean - margin, mean + margin)
             row |= {name: mean, f"{name}_low": low, f"{name}_high": high}
+        row |= _roce_means(point)
         row["cost_usd"] = point.cost_usd
         if own := point.runs[0].training:
             speed = point.figures.get("tokens_per_s")
@@ -90,6 +91,19 @@ def tidy_rows(result: Result) -> list[dict[str, object]]:
             row |= {"memory_bytes": own.memory_bytes, "fits": point.runs[0].fits}
         rows.append(row)
     return rows
+
+
+def _basis(swept: Sequence[Point]) -> str:
+    """The weakest of the runs'."""
+    return max((basis(run) for point in swept for run in point.runs), key="measured".__ne__)
+
+
+def _roce_means(point: Point) -> dict[str, float]:
+    """Over the seeds, at the hardware's speed."""
+    figures = [at_hardware_speed(run.roce) for run in point.runs if run.roce and run.usable]
+    columns = {name: [own[name] for own in figures] for name in (figures[0] if figures else ())}
+    known = {name: [x for x in own if x is not None] for name, own in columns.items()}
+    return {name: fmean(own) for name, own in known.items() if own and name != "slowdown"}
 
 
 def cells(point: Point, *, trains: bool) -> dict[str, Cell]:
@@ -150,7 +164,7 @@ def _point_for_point(
     if not ratios:
         return
     where = f"at the {len(ratios)} points that both have" if ratios[1:] else "at their one point"
-    mine, theirs = f"{label} ({own[0].runs[0].basis})", f"{base_label} ({base[0].runs[0].basis})"
+    mine, theirs = f"{label} ({_basis(own)})", f"{base_label} ({_basis(base)})"
     if max(ratios[-1], 1 / ratios[0]) <= 1 + NOISE:
         yield f"There is no real difference in {words} between {theirs} and {mine}, {where}."
     else:
@@ -165,7 +179,7 @@ def _range(swept: Sequence[Point]) -> str:
     sign = 1 if name == "time_s" else -1
     ranked = sorted(swept, key=lambda point: sign * float(f"{point.figures[name].mean:.9g}"))
     low, high = ((show(p.figures[name].mean), p.name) for p in (ranked[0], ranked[-1])[::sign])
-    kind = swept[0].runs[0].basis
+    kind = _basis(swept)
     if low[0] == high[0]:
         return f"{kind} {words} is {high[0]} throughout the sweep."
     return "{} {} runs from {} ({}) to {} ({}).".format(kind, words, *low, *high)

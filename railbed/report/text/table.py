@@ -8,12 +8,15 @@ from statistics import fmean, harmonic_mean
 
 from railbed.report.text import sweep, training
 from railbed.report.text.caveats import MODEL_TOLERANCE, model_gap
-from railbed.report.text.cell import Cell
+from railbed.report.text.cell import Cell, Detail
+from railbed.report.text.roce import tables
+from railbed.results.clock import is_exact
 from railbed.results.ranking import share_of_ideal
 from railbed.results.records import Result, Run, by_variant
 from railbed.units import format_duration, format_rate, format_size
 
 MIXED = "These runs were not all on one datapath, and each datapath has its own hash."
+RANGES = "Under each mean is its range over the seeds, if they differ."
 FIGURES = ("time", "busbw", "of ideal", "model", "imbalance")
 
 
@@ -25,6 +28,8 @@ class Summary:
     notes: list[str]
     training: Sequence[dict[str, Cell]] = ()
     """The rows of a second table, for the variants that train."""
+    details: Sequence[Detail] = ()
+    """Under RoCE, the tables of queues and of flows."""
 
 
 def summary(result: Result) -> Summary:
@@ -33,6 +38,8 @@ def summary(result: Result) -> Summary:
     if points := sweep.points(result):
         return _of_sweep(points, measured=result.measured)
     rows = list(by_variant(result.runs).values())
+    if any(run.roce for run in result.runs):
+        return _of_roce(result, rows)
     scales = {_scale(run) for run in chain(*rows) if run.usable} or {
         _scale(run) for run in chain(*rows)
     }
@@ -45,6 +52,34 @@ def summary(result: Result) -> Summary:
         rows=[_row(runs, measured=result.measured, projected=projected) for runs in rows],
         notes=_notes(result, rows, projected=projected),
         training=training.rows(result),
+    )
+
+
+def _of_roce(result: Result, rows: Sequence[Sequence[Run]]) -> Summary:
+    """Everything is at the scenario's own scale, for any TCP variants too."""
+    good = [run for run in chain(*rows) if run.usable]
+    cells = [_row(runs, measured=True, projected=True) for runs in rows]
+    for row, runs in zip(cells, rows, strict=True):
+        if any(run.usable and not is_exact(run) for run in runs):
+            row["variant"] = row["variant"]._replace(below=f"{row['variant'].below}, projected")
+    empty = {x for x in ("busbw", "imbalance") if all(row[x] == Cell("-") for row in cells)}
+    notes = [RANGES] * any(runs[1:] for runs in rows) + [*tables.scale_notes(rows)]
+    if any(run.roce and abs(model_gap(run)) > MODEL_TOLERANCE for run in good):
+        notes.append(tables.MODEL_NOTE)
+    if any(run.training for run in good):
+        notes.append("Compute is a timed wait.")
+    if any(run.failures and run.roce for run in good):
+        notes.append(
+            "Under RoCE the rules change the moment a link fails, so repair takes no time."
+        )
+    if any(run.failures and not run.roce for run in good):
+        notes.append("Under TCP, stalls and repair times are this host's, and do not scale.")
+    return Summary(
+        caption=tables.caption(good if any(run.roce for run in good) else result.runs),
+        rows=[{x: cell for x, cell in row.items() if x not in empty} for row in cells],
+        notes=notes,
+        training=training.rows(result),
+        details=tables.details(rows),
     )
 
 
@@ -72,15 +107,20 @@ def _of_sweep(points: Sequence[sweep.Point], *, measured: bool) -> Summary:
     trains = all(point.runs[0].training for point in points)
     mixed = len({run.datapath for point in points for run in point.runs}) > 1
     how = "Measured on real packets, and projected to" if measured else "Predicted by the model, at"
+    caption, rows = f"{how} the scenario's own scale.", [point.runs for point in points]
+    if roce := any(run.roce for run in chain(*rows)):
+        caption = tables.caption([*chain(*rows)], swept=True)
     return Summary(
-        caption=f"{how} the scenario's own scale.",
+        caption=caption,
         rows=[
             sweep.cells(point, trains=trains) | (_checks(point.runs) if measured else {})
             for point in points
         ],
         notes=[sweep.NOTE] * any(point.usable > 1 for point in points)
         + [MIXED] * mixed
-        + [training.COST_NOTE] * trains,
+        + [training.COST_NOTE] * trains
+        + [*tables.scale_notes(rows if roce else [])],
+        details=tables.details(rows),
     )
 
 
@@ -106,7 +146,8 @@ def _row(runs: Sequence[Run], *, measured: bool, projected: bool) -> dict[str, C
             run.predicted_s / run.time_s * x for run, x in zip(good, times, strict=True)
         )
         gap = max(map(model_gap, good), key=abs)
-        off = f"{'up to ' * bool(good[1:])}{abs(gap):.0%} off" * (abs(gap) > MODEL_TOLERANCE)
+        doubtful = abs(gap) > MODEL_TOLERANCE and not good[0].roce
+        off = f"{'up to ' * bool(good[1:])}{abs(gap):.0%} off" * doubtful
         row |= {
             "time": _with_range(times, fmean, format_duration),
             "of ideal": Cell(f"{share_of_ideal(good):.0%}"),
@@ -154,7 +195,7 @@ def _projection(runs: Sequence[Run]) -> Iterator[str]:
 def _notes(result: Result, rows: Sequence[Sequence[Run]], *, projected: bool) -> list[str]:
     lines = []
     if any(runs[1:] for runs in rows):
-        lines.append("Under each mean is its range over the seeds, if they differ.")
+        lines.append(RANGES)
     scales = dict.fromkeys((run.variant, _scale(run)) for run in chain(*rows))
     if len({scale for _, scale in scales}) > 1:
         kept = ", which the sentences below keep to" * projected

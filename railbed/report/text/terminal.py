@@ -34,6 +34,10 @@ def show(result: Result) -> None:
     print_table(summed_up.rows, right=FIGURES)
     for line in summed_up.notes:
         out.print(line, style="dim")
+    for rows, note in summed_up.details:
+        print_table(rows, right=[x for x, cell in rows[0].items() if cell.tone != "name"])
+        if note:
+            out.print(note, style="dim")
     if summed_up.training:
         print_table(summed_up.training, right=list(summed_up.training[0])[1:])
         out.print(training.NOTE, style="dim")

@@ -16,6 +16,9 @@ from railbed.schema.sections.metrics import METRICS, RATIO, with_flows
 from testbed.errors import KeyPath, KeyProblem
 from testbed.words import listed, suggest
 
+SAME_UNDER_ROCE = ("ranks", "hops", "uplink_share")
+"""The metrics that follow from the paths alone, so that the model can judge them under RoCE."""
+
 
 def _gpus(text: str) -> tuple[str, str]:
     if not (match := re.fullmatch(r"(\w+) ?(?:->|→| to ) ?(\w+)", " ".join(text.lower().split()))):
@@ -89,6 +92,10 @@ class Expectation(Section):
         text = f"{self.metric} of {flow}{variant}{relative} is {wanted}"
         if not all(run.usable for each in judged for run in each):
             return Check(expectation=text, passed=None, found="not every run was valid")
+        rough = any(run.transport == "roce" and not run.measured for x in judged for run in x)
+        if rough and self.metric not in SAME_UNDER_ROCE:
+            found = "the model leaves out RoCE's queues, PFC and congestion control"
+            return Check(expectation=text, passed=None, found=found)
         means = [self._mean(each) for each in judged]
         value, reference = means[0], means[1] if self.relative_to else 1
         if value is None or reference is None:

@@ -7,7 +7,7 @@ from itertools import combinations, islice
 from math import ceil
 
 from railbed.mappings import difference
-from railbed.schema.scenario import MOST_VARIANTS, Scenario, count_runs
+from railbed.schema.scenario import MOST_VARIANTS, Scenario, Variant, count_runs
 from railbed.schema.tenants import workload_of
 from railbed.schema.warnings.control import unused_control_keys
 from railbed.schema.warnings.defaults import dragged_along, other_gpus_nvlink
@@ -59,7 +59,7 @@ def warnings(scenario: Scenario) -> list[str]:
             without_pxn.append([a, b])
         elif (
             keys <= UPLINK_KEYS
-            and variants[a].policy.credits == variants[b].policy.credits
+            and _at_the_edge(variants[a]) == _at_the_edge(variants[b])
             and not crosses_a_spine(a)
         ):
             untested.setdefault(keys, []).extend((a, b))
@@ -80,6 +80,13 @@ def warnings(scenario: Scenario) -> list[str]:
         *replaced_or_ignored(scenario),
         *unused_control_keys(scenario),
     ]
+
+
+def _at_the_edge(variant: Variant) -> tuple[bool, bool]:
+    """What a policy changes within a leaf: credits, and how RoCE's NICs recover from a loss."""
+    roce, policy = variant.roce, variant.policy
+    lossy = roce and (not roce.pfc or roce.headroom_bytes is not None or variant.failures)
+    return policy.credits, bool(lossy) and policy.sprays
 
 
 def _about_sets(sets: list[list[str]], fault: str) -> list[str]:

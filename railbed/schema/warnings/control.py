@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from railbed.schema.scenario import Scenario, Variant
 from railbed.schema.user_files import is_user_file, parsed
+from railbed.schema.warnings.transport import takes
 from testbed.words import listed
 
 
@@ -18,7 +19,11 @@ def unused_control_keys(scenario: Scenario) -> Iterator[str]:
         yield "`interval` has no effect, because no variant's policy file defines react()."
     given = {name: None for each in variants for name in each.parameters}
     if unused := [name for name in given if not any(_may_take(each, name) for each in variants)]:
-        yield f"No policy file takes a parameter called {listed(unused)}, so it has no effect."
+        misplaced = any(takes(each, name) for each in variants for name in unused)
+        yield (
+            f"No policy file takes a parameter called {listed(unused)}, so it has no effect."
+            + " Those of a congestion-control file go under transport.parameters." * misplaced
+        )
 
 
 def _may_take(variant: Variant, name: str) -> bool:

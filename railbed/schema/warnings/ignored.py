@@ -15,6 +15,7 @@ from railbed.schema.tenants import workload_of
 from railbed.schema.user_files import is_user_file
 from railbed.schema.warnings.defaults import has_nvlink, written
 from railbed.schema.warnings.tiers import inexact, unused_keys
+from railbed.schema.warnings.transport import doubtful_roce, unused_transport_keys
 from testbed.topologies.clos import Clos
 from testbed.words import listed
 from testbed.workload.collectives import COLLECTIVES
@@ -28,11 +29,12 @@ MODEL_KEYS = (
 def replaced_or_ignored(scenario: Scenario) -> Iterator[str]:
     variants, found = scenario.variants, dict[str, list[str]]()
     for name, variant in variants.items():
-        for message in _replaced(variant):
+        for message in (*_replaced(variant), *doubtful_roce(variant)):
             found.setdefault(message, []).append(name)
     for message, names in found.items():
         yield message + (f" That concerns {listed(names)}." if len(names) < len(variants) else "")
     yield from _used_by_none(variants, spelt_out=_spells_out_width(scenario))
+    yield from unused_transport_keys(variants)
     yield from _busbw_of_no_collective(scenario)
 
 

@@ -1,0 +1,55 @@
+"""Report every deadlock, whoever won."""
+
+from collections.abc import Container, Iterable, Iterator
+
+from railbed.results.clock import duration
+from railbed.results.records import Run
+from railbed.results.roce_records import Deadlock
+from railbed.units import format_size
+from testbed.words import listed
+
+MOST_TOLD = 3
+
+
+def headline(runs: Iterable[tuple[str, Run]]) -> Iterator[str]:
+    """`runs` are all that were made, each with its variant's name."""
+    stuck = [name for name, run in runs if run.roce and run.roce.deadlocks]
+    if stuck:
+        yield f"PFC deadlocked in {listed(stuck)}."
+
+
+def told(run: Run) -> Iterator[str]:
+    if not (run.roce and run.roce.deadlocks):
+        return
+    first, *others = run.roce.deadlocks
+    yield (
+        f"PFC deadlocked at {duration(run, first.start_s)}: in the cycle "
+        f"{'→'.join([*first.cycle, first.cycle[0]])}, each switch was paused by the next."
+    )
+    yield _ending(run, first)
+    if others:
+        starts = listed((duration(run, each.start_s) for each in others), MOST_TOLD)
+        same = all(each.cycle == first.cycle for each in others)
+        yield f"{'it came back' if same else 'other deadlocks began'} at {starts}."
+
+
+def _ending(run: Run, deadlock: Deadlock) -> str:
+    assert run.roce
+    if (end_s := deadlock.end_s) is None:
+        return "it outlasted the job."
+    # A change is noticed at the next reading, which comes within this share of the time so far.
+    changed = any(0 <= end_s - x.at_s <= max(end_s, run.ideal_s) / 100 for x in run.failures)
+    who = "the watchdog" if run.roce.watchdog_drops else "a change in the network"
+    if changed and run.roce.watchdog_drops:
+        who = "the watchdog or a change of the links"
+    return f"{who} ended that after {duration(run, end_s - deadlock.start_s)}."
+
+
+def untold(runs: Iterable[Run], explained: Container[int]) -> Iterator[tuple[str, list[str]]]:
+    """Each run's name and sentences. `explained` holds the id() of those that have their own."""
+    stuck = [run for run in runs if run.roce and run.roce.deadlocks and id(run) not in explained]
+    for run in stuck[:MOST_TOLD]:
+        size = format_size(run.requested_size_bytes)
+        yield f"{run.variant}, seed {run.seed}, {size}", list(told(run))
+    if others := stuck[MOST_TOLD:]:
+        yield listed(run.variant for run in others), ["more deadlocks are in the result."]

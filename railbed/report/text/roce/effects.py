@@ -1,0 +1,145 @@
+"""Put in words what pauses, losses, congestion control and latency did to a run."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from railbed.report.text.failures import flow_names
+from railbed.report.text.roce import deadlocks
+from railbed.results.base import NOISE, FlowName
+from railbed.results.clock import duration, rate
+from railbed.results.finding import Cause, Lull, Spreading, Throttling, Unfairness
+from railbed.results.records import Run
+from railbed.results.snapshot import Snapshot
+from railbed.units import format_size
+from testbed.words import listed
+
+LIMITS = ("deadlock", "losses", "pauses", "control")
+MOSTLY_BUSY = 0.85
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def limit(seen: Snapshot, cause: Cause, keys: Mapping[str, Any], meeting: str) -> list[str]:
+    """For one of `LIMITS`. `meeting` is a clause on the cause's link and flows, if it has one."""
+    run = seen.run
+    if cause.limit == "deadlock":
+        return [*deadlocks.told(run), *_losses(run)]
+    if cause.limit == "pauses" and cause.spreading:
+        return [f"{meeting}.", *_spreading(seen, cause.spreading, "That link")]
+    if cause.limit == "control" and cause.throttling:
+        load = cause.load or 0
+        asked = [f"that link was asked for {load:.1f} times its rate."] * (load >= 1.05)
+        return [f"{meeting}.", *asked, *_throttling(run, cause.throttling, keys)]
+    if not cause.link:
+        return list(_losses(run))
+    drops = sum(x.counted.drops for x in seen.links[cause.link.ends].each)
+    return [f"{meeting}.", *_losses(run, there=drops)]
+
+
+def latency(run: Run, cause: Cause) -> str:
+    return (
+        "latency set the pace, and no link did: the busiest was sending for "
+        f"{cause.busy_share or 0:.0%} of the {duration(run, run.time_s)}. For the rest, frames "
+        "were on their way through cables and switches."
+    )
+
+
+def besides(seen: Snapshot, cause: Cause, keys: Mapping[str, Any]) -> Iterator[str]:
+    """What else happened in a RoCE run, which did not decide its time."""
+    run = seen.run
+    if not run.roce:
+        return
+    if cause.limit != "deadlock":
+        yield from deadlocks.told(run)
+    if cause.limit not in ("deadlock", "losses"):
+        yield from _losses(run)
+    if cause.spreading and cause.limit not in ("pauses", "deadlock"):
+        yield from _spreading(seen, cause.spreading, "→".join(cause.spreading.chain[-2:]))
+    if cause.throttling and cause.limit in ("pauses", "losses"):
+        yield from _throttling(run, cause.throttling, keys)
+    if cause.unfairness:
+        yield from _unfairness(run, cause.unfairness)
+    if run.roce.credit_frames and run.roce.pauses:
+        yield (
+            "frames waited for credits at their first leaf, which held up to "
+            f"{format_size(run.roce.peak_held_bytes)} from one NIC and paused the senders."
+        )
+    busy = 1 if run.period else cause.busy_share or 1  # a link's speed may have changed
+    if cause.limit in ("link", "nics", "nvlink") and busy < MOSTLY_BUSY and not run.training:
+        yield f"but even the busiest link was sending for only {busy:.0%} of the time."
+
+
+def _name(flow: FlowName) -> str:
+    return flow_names([flow], 1)
+
+
+def _spreading(seen: Snapshot, own: Spreading, root: str) -> Iterator[str]:
+    *upstream, switch, far_end = own.chain
+    queue = max(x.counted.peak_queue_bytes for x in seen.links[switch, far_end].each)
+    between = upstream[:0:-1]
+    way = f" through {listed(between, len(between))}" * bool(between)
+    yield (
+        f"{root} queued up to {format_size(queue)}, and PFC's pauses spread from {switch} back"
+        f"{way} to {upstream[0]}."
+    )
+    yield (
+        f"so {_name(own.flow)}, which never crosses {switch}→{far_end}, was stopped at "
+        f"{own.chain[0]}→{own.chain[1]} for {own.paused_share:.0%} of its time."
+    )
+
+
+def _unfairness(run: Run, own: Unfairness) -> Iterator[str]:
+    most, least = own.most, own.least
+    yield (
+        f"PFC shared {own.link.name} unevenly: {_name(most.flow)} got {rate(run, most.rate_bps)}, "
+        f"and {_name(least.flow)} {rate(run, least.rate_bps)}."
+    )
+    company = f"one of {most.port_flows}" if most.port_flows > 1 else "alone"
+    yield (
+        f"it pauses ports and not flows, and on the way into {most.port.dst} the first was "
+        f"{company} on its port, while the second was one of {least.port_flows}."
+    )
+
+
+def _throttling(run: Run, own: Throttling, keys: Mapping[str, Any]) -> Iterator[str]:
+    dcqcn = keys.get("transport", {}).get("congestion_control") == "dcqcn"
+    yield (
+        f"ECN marked {counted(own.ecn_marks, 'frame')} on the path of {_name(own.flow)}, and "
+        f"{'DCQCN' if dcqcn else 'congestion control'} slowed the senders to less than the links "
+        "could carry."
+    )
+    yield f"that path was only {', and '.join(_lull(run, each) for each in own.lulls)}."
+
+
+def _lull(run: Run, lull: Lull) -> str:
+    start = duration(run, lull.start_s) if lull.start_s else "the start"
+    end = "the end" if abs(lull.end_s / run.time_s - 1) < NOISE else duration(run, lull.end_s)
+    return f"{lull.used_share:.0%} used from {start} to {end}"
+
+
+def _losses(run: Run, there: int = 0) -> Iterator[str]:
+    """`there` are the drops at a link that has just been named."""
+    roce = run.roce
+    assert roce
+    if not (roce.resent_frames or roce.drops):
+        return
+    lost = f"{counted(roce.drops, 'frame')} {'was' if roce.drops == 1 else 'were'} lost"
+    if there:
+        lost = f"{counted(there, 'frame')} {'was' if there == 1 else 'were'} dropped there"
+        lost += f", of {roce.drops:,} in all" * (there < roce.drops)
+    elif roce.drops and roce.drops == roce.watchdog_drops:
+        lost = f"the watchdog dropped {counted(roce.drops, 'frame')}"
+    elif not roce.drops:
+        late = "some came out of order" if roce.naks else "acknowledgements were late"
+        lost = f"no frame of data was dropped, but {late}"
+    yield f"{lost}."
+    if roce.resent_frames:
+        prompts = ((roce.naks, "NAK"), (roce.timeouts, "timeout"))
+        share = roce.resent_frames / roce.frames
+        yield (
+            f"after {listed(counted(*each) for each in prompts if each[0])}, go-back-N sent "
+            f"{counted(roce.resent_frames, 'frame')} again, "
+            f"{f'{share:.0%}' if share >= 0.01 else 'under 1%'} of all that were sent."
+        )

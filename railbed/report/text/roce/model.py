@@ -1,0 +1,62 @@
+"""Say what the model leaves out of RoCE, and which variants it therefore cannot tell apart."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from railbed.report.contents import Variant
+from railbed.results.records import Result, Run
+from testbed.words import listed
+
+LEFT_OUT = "queues, PFC, congestion control and losses"
+NO_VERDICT = f"Such a tie shows little, as the model leaves out {LEFT_OUT}."
+MOST_SETS = 3
+
+
+def is_rough(run: Run) -> bool:
+    """Whether it is a prediction of RoCE."""
+    return run.transport == "roce" and not run.measured
+
+
+def left_out(result: Result) -> Iterator[str]:
+    names = [run.variant for run in result.runs if is_rough(run)]
+    if not names:
+        return
+    routings = {result.keys_of(name)["routing"] for name in set(names)}
+    more = ["It treats adaptive routing as spray."] * ("adaptive" in routings)
+    more += ["A scheduled fabric's credits take no time in it."] * ("scheduled" in routings)
+    yield " ".join(
+        [
+            "Under RoCE the model counts the links' rates, the headers and the cables' latency. It "
+            f"leaves out {LEFT_OUT}, which can make a run several times slower, and the time that "
+            "a switch takes to receive a frame. In a ring it adds latency that sending would hide.",
+            *more,
+            "`railbed run` measures all of these.",
+        ]
+    )
+
+
+def indistinct(variants: Iterable[Variant]) -> Iterator[str]:
+    sets: dict[str, list[Variant]] = {}
+    for each in (each for each in variants if is_rough(each.runs[0])):
+        sets.setdefault(_as_modelled(each.keys), []).append(each)
+    alike = [own for own in sets.values() if _differences(own)]
+    for own in alike[:MOST_SETS]:
+        yield (
+            f"{listed(each.name for each in own)} differ only in {listed(_differences(own))}, "
+            "which the model cannot tell apart."
+        )
+    if others := alike[MOST_SETS:]:
+        yield f"So it is with {len(others):,} more."
+
+
+def _as_modelled(keys: Mapping[str, Any]) -> str:
+    routing = "spray" if keys["routing"] == "adaptive" else keys["routing"]
+    unseen = dict.fromkeys(("transport", "title", "description", "compare", "time_limit"))
+    return json.dumps({**keys, **unseen, "routing": routing}, sort_keys=True)
+
+
+def _differences(variants: Sequence[Variant]) -> list[str]:
+    words = {"transport": "RoCE's settings", "routing": "adaptive routing against spray"}
+    first = variants[0].keys
+    return [text for key, text in words.items() if any(x.keys[key] != first[key] for x in variants)]

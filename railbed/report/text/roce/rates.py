@@ -1,0 +1,102 @@
+"""A table of each flow's rate, for listed flows, an incast and streams."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from railbed.report.text.cell import Cell, Detail
+from railbed.results.base import MAIN
+from railbed.results.records import FlowPaths, Run
+from railbed.units import format_rate
+
+MOST_ROWS = 12
+WIDTH = 96
+SEPARATE_KINDS = ("flows", "incast")
+"""In other workloads the flows advance together."""
+HEADING = "rate of"
+SETTLED = "Each rate is over the second half of the time in which all flows were sending."
+MEANS = "A rate with * is the mean over the flow's whole time."
+
+
+class Rate(NamedTuple):
+    bps: float
+    settled: bool
+
+
+def flow_rates(rows: Sequence[Sequence[Run]]) -> Iterator[Detail]:
+    """`rows` hold each variant's valid runs. They are the columns, of several tables if need be."""
+    rates = {runs[0].variant: [_rates(run) for run in runs] for runs in rows}
+    every = [own for seeds in rates.values() for own in seeds]
+    if len({name for own in every for name in own}) > MOST_ROWS:
+        rates = {name: [*map(_summed_up, seeds)] for name, seeds in rates.items()}
+        every = [own for seeds in rates.values() for own in seeds]
+    if not (flows := list(dict.fromkeys(name for own in every for name in own))):
+        return
+    labels = {flow: " ".join(filter(None, flow)) for flow in flows}
+    parts = _side_by_side([name for name in rates if any(rates[name])], [*labels.values()])
+    kinds = {rate.settled for own in every for rate in own.values()}
+    note = "\n".join([SETTLED] * (True in kinds) + [MEANS] * (False in kinds))
+    for names in parts:
+        table = [
+            {HEADING: Cell(label, tone="name")}
+            | {_heading(name): _cell([x[flow] for x in rates[name] if flow in x]) for name in names}
+            for flow, label in labels.items()
+        ]
+        yield Detail(table, note * (names is parts[-1]))
+
+
+def _heading(variant: str) -> str:
+    return f'"{variant}"' if variant == HEADING else variant
+
+
+def _side_by_side(names: Sequence[str], labels: Sequence[str]) -> list[list[str]]:
+    parts, room = list[list[str]](), 0
+    for name in names:
+        if (width := max(len(name), len("99.9 Gbps*")) + 2) > room:
+            parts.append([])
+            room = WIDTH - max(map(len, labels))
+        parts[-1].append(name)
+        room -= width
+    return parts
+
+
+def _cell(rates: Sequence[Rate]) -> Cell:
+    if not rates:
+        return Cell("-")
+    whole = "*" * (not all(rate.settled for rate in rates))
+    return Cell(format_rate(fmean(rate.bps for rate in rates)) + whole)
+
+
+def _rates(run: Run) -> dict[tuple[str, str], Rate]:
+    """By the pair of GPUs and, for a neighbour, its name. The flows of one pair count as one."""
+    assert run.projected
+    faster = run.projected.link_rate_bps / run.link_rate_bps
+    streams = {x.name: x.rate_bps for x in run.tenants if x.time_s is None}
+    pairs: dict[tuple[str, str], list[FlowPaths]] = {}
+    for flow in run.flows:
+        if flow.tenant == MAIN and run.kind in SEPARATE_KINDS and flow.end_s:
+            pairs.setdefault((flow.name, ""), []).append(flow)
+        elif flow.tenant in streams:
+            pairs.setdefault((flow.name, f"({flow.tenant})"), []).append(flow)
+    found = {}
+    for name, own in pairs.items():
+        if settled := all(flow.settled_bps is not None for flow in own):
+            bps = sum(flow.settled_bps or 0 for flow in own)
+        elif own[0].tenant in streams:
+            bps = streams[own[0].tenant]
+        else:
+            took_s = max(x.end_s or 0 for x in own) - min(x.start_s or 0 for x in own)
+            bps = 8 * sum(flow.bytes for flow in own) / took_s
+        found[name] = Rate(bps * faster, settled)
+    return found
+
+
+def _summed_up(rates: dict[tuple[str, str], Rate]) -> dict[tuple[str, str], Rate]:
+    """For too many to list. Means over different times do not add up."""
+    found: dict[tuple[str, str], Rate] = {}
+    for noun, is_stream in (("flow", False), ("stream", True)):
+        if own := [rate for (_, tenant), rate in rates.items() if bool(tenant) == is_stream]:
+            found |= {(f"the slowest {noun}", ""): min(own), (f"the fastest {noun}", ""): max(own)}
+            if all(rate.settled for rate in own):
+                found[f"all {noun}s together", ""] = Rate(sum(x.bps for x in own), True)
+    return found

@@ -1,0 +1,162 @@
+"""Warn of RoCE's keys that have no effect, or that keep PFC or ECN from doing their work.
+
+A stored scenario has every default filled in, so a key counts only if it differs from its preset.
+"""
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from railbed.schema.scenario import Variant
+from railbed.schema.user_files import is_user_file, parsed
+from railbed.units import exact_size, format_size
+from testbed.arrays import Mask, Vector, np
+from testbed.emulator.datapaths import AUTO
+from testbed.fabric.elements import NVLINK
+from testbed.transport import ControlFile, Roce
+from testbed.words import listed
+
+
+def unused_transport_keys(variants: Mapping[str, Variant]) -> Iterator[str]:
+    """A key that the variants share is no mistake if one of them uses it."""
+    own = [(each, _keys(each), _changed(each)) for each in variants.values()]
+    used = {
+        (key, repr(value))
+        for each, keys, _ in own
+        for key, value in keys.items()
+        if not _why_unused(each, key)
+    }
+    unused: dict[str, dict[str, None]] = {}
+    for each, keys, changed in own:
+        for key in (key for key in changed if (key, repr(keys[key])) not in used):
+            unused.setdefault(_why_unused(each, key), {})[key] = None
+    for why, names in unused.items():
+        yield f"{listed(names)} {'has' if len(names) == 1 else 'have'} no effect, because {why}."
+
+
+def _flat(keys: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in keys.items():
+        nested = key in ("ecn", "dcqcn", "parameters") and prefix == "transport."
+        found |= _flat(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return found
+
+
+def _keys(variant: Variant) -> dict[str, Any]:
+    transport = variant.transport.resolved(variant._nic_rate_bps)
+    others = {"emulation.datapath": variant.emulation.datapath, "time_limit": variant.time_limit}
+    return _flat(transport.given, "transport.") | others
+
+
+def _changed(variant: Variant) -> list[str]:
+    transport = variant.transport
+    plain = type(transport)(kind=transport.kind, preset=transport.preset if variant.roce else None)
+    usual = _flat(plain.resolved(variant._nic_rate_bps).given, "transport.")
+    usual |= {
+        "emulation.datapath": AUTO,
+        "time_limit": None if variant.roce else variant.time_limit,
+    }
+    return [key for key, value in _keys(variant).items() if value != usual.get(key)]
+
+
+def _why_unused(variant: Variant, key: str) -> str:
+    """Empty if the variant uses the key."""
+    roce, (section, _, rest) = variant.roce, key.partition(".")
+    name, _, inner = rest.partition(".")
+    if section == "emulation":
+        return "RoCE has switches of its own" if roce else ""
+    if section == "time_limit":
+        files = variant.controller or is_user_file(variant.routing)
+        if files or (roce and isinstance(roce.control, ControlFile)):
+            return ""
+        return "there is no controller, policy file or congestion-control file"
+    if not roce:
+        return "the transport is tcp; set transport.kind to roce"
+    control = variant.transport.congestion_control or "dcqcn"
+    if name in ("watchdog", "headroom") and not roce.pfc:
+        return "transport.pfc is off"
+    if name in ("ecn", "cnp_interval", "dcqcn") and not roce.control:
+        return "transport.congestion_control is none"
+    if name == "dcqcn" and control != "dcqcn":
+        return "a file takes DCQCN's place"
+    if name == "parameters" and not takes(variant, inner):
+        return "no congestion-control file takes such a parameter"
+    return ""
+
+
+def takes(variant: Variant, parameter: str) -> bool:
+    """Whether its congestion-control file may take this parameter."""
+    if not (variant.roce and isinstance(control := variant.roce.control, ControlFile)):
+        return False
+    tree = parsed(str(control.file), ("transport", "congestion_control"))
+    for made in (x for x in tree.body if isinstance(x, ast.ClassDef)):
+        if made.name != "CongestionControl":
+            continue
+        for x in made.body:
+            if isinstance(x, ast.FunctionDef) and x.name == "__init__":
+                names = (each.arg for each in x.args.args + x.args.kwonlyargs)
+                return bool(x.args.kwarg) or parameter in names
+    return True  # inherited, or made by a decorator, so there is no telling
+
+
+def doubtful_roce(variant: Variant) -> Iterator[str]:
+    if not (roce := variant.roce):
+        return
+    if variant.hardware:
+        yield (
+            "Under RoCE, `run` takes the rates and the cables' latency from `hardware`, but does "
+            "not emulate its hosts' latencies. `predict` counts them."
+        )
+    if roce.pfc and roce.headroom_bytes is not None:
+        yield from _little_headroom(variant, roce)
+    if roce.control:
+        yield from _unreachable_marks(variant, roce)
+
+
+def _into_switches(variant: Variant) -> Mask:
+    """Switches come after the endpoints."""
+    wiring = (fabric := variant.fabric.build()).wiring
+    return np.asarray((wiring.kind != NVLINK) & (wiring.dst >= len(fabric.endpoints.server)))
+
+
+def _headrooms(variant: Variant, roce: Roce) -> Vector:
+    """For each link into a switch."""
+    rates_bps = (fabric := variant.fabric.build()).wiring.rate_bps
+    latencies_s = variant.fabric.topology.latencies_s(fabric)
+    each = roce.headroom(rates_bps, 0 * rates_bps if latencies_s is None else latencies_s)
+    return each[_into_switches(variant)]
+
+
+def _little_headroom(variant: Variant, roce: Roce) -> Iterator[str]:
+    needed = _headrooms(variant, replace(roce, headroom_bytes=None)).max(initial=0)
+    if (given := roce.headroom_bytes or 0) < round(needed):
+        yield (
+            f"transport.headroom is {exact_size(given)}, but up to {format_size(needed)} can "
+            "arrive by a link after its pause is sent, so PFC may drop frames. Leave it out, and "
+            "each port gets enough."
+        )
+
+
+def _unreachable_marks(variant: Variant, roce: Roce) -> Iterator[str]:
+    """With PFC, all the other ports of a switch may fill one queue, each up to its threshold."""
+    switches = variant.fabric.build().wiring.dst[_into_switches(variant)]
+    if not len(switches):
+        return
+    ports, headroom = np.bincount(switches), np.bincount(switches, _headrooms(variant, roce))
+    share = roce.buffer_share * ((ports - 1).clip(0) if roce.pfc else 1)
+    queues = (roce.buffer_bytes - headroom) * share / (1 + share) + headroom
+    longest = float(queues[ports > 0].max())
+    limit = f"{'PFC' if roce.pfc else 'The buffer'} keeps every queue under {format_size(longest)}"
+    low, high, probability = roce.ecn
+    if longest <= low:
+        yield (
+            f"{limit}, and transport.ecn.min is {exact_size(low)}, so no frame is ever marked. "
+            "Lower it, or raise transport.buffer."
+        )
+    elif longest <= high and probability < 1:
+        most = probability * (longest - low) / (high - low)
+        yield (
+            f"{limit}, and transport.ecn.max is {exact_size(high)}, so even the longest marks "
+            f"only {100 * most:.2g}% of its frames. Lower it, or raise transport.buffer."
+        )
