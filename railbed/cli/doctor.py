@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from railbed.api import run
 from railbed.schema.loader import load
@@ -39,6 +39,7 @@ SMALLEST = {
     "fabric": {"servers": 2, "gpus_per_server": 2, "stripes": 2, "spines": 2},
     "workload": {},
 }
+SMALLEST_ROCE = {"transport": "roce", "workload": {"size": "4MiB"}}
 
 
 class Finding(NamedTuple):
@@ -58,10 +59,13 @@ def examine() -> Iterator[Finding]:
             for subject, (script, module) in KERNEL_FEATURES.items()
         },
         {
-            f"a small all-reduce on {DATAPATHS[name].label}": partial(_try_everything, name)
+            f"a small all-reduce on {DATAPATHS[name].label}": partial(
+                _try_everything, {"emulation": {"datapath": name}}
+            )
             for name in (PREFERRED, FALLBACK)
             if root or not DATAPATHS[name].needs_root
-        },
+        }
+        | {"a small all-reduce over RoCE": partial(_try_everything, SMALLEST_ROCE)},
     ]
     for stage in stages:
         found = [_attempt(subject, check) for subject, check in stage.items()]
@@ -81,9 +85,9 @@ def _try_isolated(script: str, fix: str) -> None:
     commands.run([*unshare_command(), "sh", "-c", script], advice=fix)
 
 
-def _try_everything(datapath: str) -> str:
+def _try_everything(keys: dict[str, Any]) -> str:
     """Test the switches, controller, probes, iperf3 and ranks with a small run."""
-    result = run(load(SMALLEST | {"emulation": {"datapath": datapath}}))
+    result = run(load(SMALLEST | keys))
     (only,) = result.runs
     if only.wrong:
         raise HostError(f"{only.wrong} elements arrived wrong.")

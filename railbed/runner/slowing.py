@@ -136,6 +136,8 @@ def demand(ran: Experiment) -> float:
     if outcome.samples:
         times_s, sent = outcome.samples.times_s[:, 0], outcome.samples.sent
     most = float(((totals - sent) @ _costs(ran) / (1.02 * whole_s - times_s)).max())
+    if latency_s := outcome.latency_s:  # the model waits first, but frames flow all the while
+        most *= min(1, (whole_s - latency_s) / latency_s)
     nics = wiring.kind == NIC
     if not (ran.roce.pfc or ran.roce.control):  # nothing slows a sender whose frames are dropped
         senders = nics & (totals > 0) & (wiring.src < len(ran.fabric.endpoints.server))

@@ -72,7 +72,9 @@ class Framer:
         self._addressing, self._queue_pair = (tos, src, dst, src_port, RANK_PORT), queue_pair
         self._heads: dict[tuple[int, int], tuple[bytes, int]] = {}
 
-    def frame(self, opcode: int, psn: int, extension: bytes, payload: bytes = b"") -> bytes:
+    def frame(
+        self, opcode: int, psn: int, extension: bytes, payload: bytes | memoryview = b""
+    ) -> bytes:
         shape = opcode, len(extension) + len(payload)
         head, crc = self._heads.get(shape) or self._head(*shape)
         middle = psn.to_bytes(4) + extension

@@ -17,7 +17,7 @@ ACK_EVERY = 16  # frames, and whenever there is no more to send
 MOST_UNACKNOWLEDGED = 2**15
 """A NIC has no window. This is far more than a fabric holds, and only bounds the memory."""
 
-Segment = tuple[int, bytes, bytes, bool]
+Segment = tuple[int, bytes, memoryview, bool]
 """An opcode, an RETH or nothing, the payload, and whether it ends its message."""
 
 
@@ -47,7 +47,8 @@ class Sender:
     def post(self, data: bytes) -> None:
         """Write a message, at the address where the last one ended."""
         key, address, size = self._key, self._address, len(data)
-        parts = [data[low : low + PAYLOAD_BYTES] for low in range(0, size, PAYLOAD_BYTES)]
+        view = memoryview(data)
+        parts = [view[low : low + PAYLOAD_BYTES] for low in range(0, size, PAYLOAD_BYTES)]
         if self._any_order or size <= PAYLOAD_BYTES:  # each frame must say where its data goes
             for part in parts:
                 reth = frames.RETH.pack(address, key, len(part))

@@ -143,14 +143,15 @@ class Ranks:
 
     def _write(self, channel: _Channel, address: int, payload: bytes) -> None:
         channel.delivered_bytes += len(payload)
-        if not channel.unreceived:  # a stream
-            size = STREAM_BYTES
-        else:
-            size = channel.unreceived[len(channel.incoming)].size_bytes
-        channel.inbox[address - channel.address :] = payload
-        if len(channel.inbox) == size:
+        if not channel.inbox:
+            waiting = channel.unreceived  # a stream has none
+            size = waiting[len(channel.incoming)].size_bytes if waiting else STREAM_BYTES
+            channel.inbox = bytearray(size)
+        start = address - channel.address
+        channel.inbox[start : (end := start + len(payload))] = payload
+        if end == len(channel.inbox):
             channel.incoming.append(data := channel.inbox)
-            channel.inbox, channel.address = bytearray(), channel.address + size
+            channel.inbox, channel.address = bytearray(), channel.address + end
             if channel.back:
                 self._copy(channel.back, data, self._take, channel)
             else:

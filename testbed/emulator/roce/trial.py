@@ -73,6 +73,8 @@ class Trial:
         later = x.epochs[self._epoch + 1 :]
         change = plan.moment(later[0].start_s) if later else NEVER
         length = max(self._ideal // STEPS, now // STEPS, self._shortest)
+        if not self.pace.hurried:
+            length = min(length, max(plan.moment(IDLE_S), self._shortest))
         until = min(now + length, change, self._ask_at)
         self._hosts.send("advance", until)
         try:

@@ -201,3 +201,4 @@ def test_an_ordinary_user_gets_nftables_or_is_told_to_use_sudo():
 def test_doctor_passes_here():
     done = railbed("doctor")
     assert done.returncode == 0 and done.stdout.count("ok    a small all-reduce on") == 2
+    assert "ok    a small all-reduce over RoCE" in done.stdout

@@ -13,6 +13,7 @@ import yaml
 
 from testbed.emulator.host.commands import wait_until
 from testbed.emulator.host.sandbox import NICENESS, UNSHARE
+from tests.roce_rig import Rig, star
 from tests.support import PATIENCE, RAILBED, ROOT, family, on, processes, railbed, small
 
 pytestmark = pytest.mark.emulation
@@ -226,3 +227,37 @@ def test_the_hosts_own_open_vswitch_is_untouched(tmp_path):
     host = [*UNSHARE, "sh", "-ec", HOST_WITH_OPEN_VSWITCH, "sh"]
     done = railbed("run", "case.yaml", wrapper=host, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def roce_under_way(start):
+    running = start(star(3) | {"emulation": {"link_rate": "4Mbps"}})
+
+    def moving():
+        time.sleep(0.05)
+        with suppress(subprocess.CalledProcessError):
+            rows = running.inside("nics", "cat", "/proc/self/net/dev").splitlines()[2:]
+            return sum(int(row.split(":")[1].split()[8]) for row in rows) > 100_000
+        return False
+
+    wait_until(moving, "frames to cross the kernel", 60 * PATIENCE)
+    return running
+
+
+@pytest.mark.slow
+def test_roce_has_no_route_out_and_a_short_stall_changes_nothing(start):
+    running = roce_under_way(start)
+    assert running.inside("nics", "ip", "route") == running.inside("switches", "ip", "route") == ""
+    os.kill(pid := running.pid("railbed NICs"), signal.SIGSTOP)
+    time.sleep(0.5)
+    os.kill(pid, signal.SIGCONT)
+    assert running.end() == 0
+    (run,) = running.result()["runs"]
+    assert run["fidelity"]["evidence"]["longest_lag_s"] > 0.3
+    assert run["projected"]["time_s"] == pytest.approx(Rig(star(3)).run().time_s, rel=1e-9)
+
+
+@pytest.mark.slow
+def test_the_death_of_the_nics_process_is_named(start):
+    running = roce_under_way(start)
+    os.kill(running.pid("railbed NICs"), signal.SIGKILL)
+    assert running.end() == 1 and "The NICs' process died (signal SIGKILL)" in running.stderr

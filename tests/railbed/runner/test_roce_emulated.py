@@ -1,0 +1,212 @@
+"""RoCE with its frames going through the kernel. tests/testbed/roce has the logic alone."""
+
+import json
+import subprocess
+from collections import Counter
+
+import pytest
+import yaml
+from scapy.contrib.mac_control import MACControlClassBasedFlowControl
+from scapy.contrib.roce import AETH, BTH, CNPPadding
+from scapy.layers.inet import IP
+from scapy.utils import rdpcap
+
+from railbed import run
+from testbed.errors import InputError, JobError
+from tests.conftest import need
+from tests.railbed.runner.test_emulation import NOBODY
+from tests.roce_rig import Rig, star
+from tests.support import ROOT, railbed, small
+
+pytestmark = pytest.mark.emulation
+
+CROWDED = star(5, *(f"{n} -> 0 400kB" for n in range(1, 5)), buffer="2MB", ecn={"min": "20KB"})
+SLOW = {"emulation": {"link_rate": "20Mbps"}}
+
+
+def written(folder, keys):
+    (folder / "case.yaml").write_text(yaml.safe_dump(keys))
+    return folder / "case.yaml"
+
+
+@pytest.fixture(scope="module")
+def captured(tmp_path_factory):
+    """A run of the command, and the captures of a sender's cable and of the receiver's."""
+    folder = tmp_path_factory.mktemp("roce")
+    taps = ("--pcap", "s1g0-leaf0", "--pcap", "leaf0-s0g0")
+    done = railbed("run", written(folder, CROWDED | SLOW), "--out", folder / "out", "--json", *taps)
+    assert done.returncode == 0, done.stderr
+    (only,) = json.loads(done.stdout)["runs"]
+    files = [next((folder / "out/captures").glob(f"*{gpu}*.pcap")) for gpu in ("s1g0", "s0g0")]
+    return only, *files
+
+
+def link(only, src, dst):
+    return next(x for x in only["links"] if (x["from"], x["to"]) == (src, dst))
+
+
+def test_the_kernel_and_the_wall_clock_change_nothing_that_happens(captured):
+    only, rig = captured[0], Rig(CROWDED).run()
+    assert (only["wrong"], only["datapath"], only["fidelity"]["verdict"]) == (0, "roce", "valid")
+    assert only["size_bytes"] == only["requested_size_bytes"] == 1_600_000
+    assert only["roce"]["slowdown"] == 100e9 / 20e6
+    assert only["projected"]["time_s"] == pytest.approx(rig.time_s, rel=1e-9)
+    assert [x["end_s"] / 5000 for x in only["flows"]] == pytest.approx(rig.flow_ends_s, rel=1e-8)
+    for counter in ("pauses", "ecn_marks"):
+        assert sum(x[counter] for x in only["links"]) == rig.total(counter) > 0
+
+
+def test_scapy_dissects_every_frame_and_agrees_with_each_icrc(captured):
+    only, sender, receiver = captured
+    packets = rdpcap(str(sender))
+    pauses = [x for x in packets if MACControlClassBasedFlowControl in x]
+    assert sum(x.c3_pause_time > 0 for x in pauses) == link(only, "s1g0", "leaf0")["pauses"] > 0
+    frames = [x for x in packets if BTH in x]
+    assert len(frames) + len(pauses) == len(packets)
+    assert any(CNPPadding in x for x in frames) and any(AETH in x for x in frames)
+    marked = [x for x in rdpcap(str(receiver)) if IP in x and x[IP].tos & 3 == 3]
+    assert len(marked) == link(only, "leaf0", "s0g0")["ecn_marks"] > 0
+    for packet in frames + marked:
+        again = packet.copy()
+        again[BTH].icrc = None
+        assert bytes(again) == packet.original
+    assert float(packets[-1].time) == pytest.approx(only["flows"][0]["end_s"], rel=0.2)
+
+
+def test_tshark_dissects_every_frame(captured):
+    need("tshark")
+    only, sender, _ = captured
+    fields = [
+        "infiniband.bth.opcode",
+        "infiniband.bth.psn",
+        "macc.cbfc.pause_time.c3",
+        "_ws.expert",
+    ]
+    command = ["tshark", "-n", "-r", sender, "-o", "ip.check_checksum:TRUE", "-T", "fields"]
+    command += [word for field in fields for word in ("-e", field)]
+    lines = subprocess.check_output(command, text=True, timeout=60).splitlines()
+    opcodes, psns, quanta, complaints = zip(*(line.split("\t") for line in lines), strict=True)
+    assert not any(complaints) and all(a or b for a, b in zip(opcodes, quanta, strict=True))
+    assert {*opcodes} >= {"6", "7", "8", "17", "129"}
+    data = [int(psn) for opcode, psn in zip(opcodes, psns, strict=True) if opcode in {*"678", "10"}]
+    assert data == list(range(98))
+    assert Counter(quanta)["65535"] == link(only, "s1g0", "leaf0")["pauses"]
+
+
+def test_a_host_that_cannot_keep_the_schedule_is_called_invalid():
+    result = run(star(2, "0 -> 1 100MB") | {"emulation": {"link_rate": "100Gbps"}})
+    (only,) = result.runs
+    assert (result.exit_status, only.projected, only.wrong) == (3, None, 0)
+    assert "could not keep the ports' schedule" in only.fidelity.reasons[0]
+
+
+@pytest.mark.slow
+def test_an_ordinary_user_can_run_it(tmp_path):
+    user = [*NOBODY, "--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    done = railbed(
+        "run", written(tmp_path, CROWDED), "--json", wrapper=user, env={"PATH": "/usr/bin:/bin"}
+    )
+    if done.returncode == 3 and "ordinary users" in done.stderr:
+        assert subprocess.run([*NOBODY, "unshare", "-Urn", "true"]).returncode
+    else:
+        (only,) = json.loads(done.stdout)["runs"]
+        assert (only["wrong"], only["fidelity"]["verdict"]) == (0, "valid")
+
+
+@pytest.mark.slow
+def test_more_frames_than_a_socket_holds_may_be_on_the_cables():
+    keys = star(8, buffer="1GB") | {"workload": {"kind": "send-recv", "size": "8MB"}}
+    keys["fabric"]["link_latency"] = "1ms"
+    (only,) = run(keys).runs
+    assert only.projected.time_s == pytest.approx(2e-3 + 8e6 * 8 / 0.98 / 100e9, rel=0.002)
+
+
+RING = ["compare=", "expect=", "transport.congestion_control=none", "transport.buffer=2MB"]
+RING.append(f"workload.flows=[{', '.join(f'{n} -> {(n + 2) % 5} 2MB' for n in range(5))}]")
+
+
+@pytest.mark.slow
+def test_a_deadlock_ends_the_run_with_its_cycle():
+    done = railbed(
+        "run", "pfc-deadlock", *(f"--set={x}" for x in (*RING, "transport.watchdog=off"))
+    )
+    assert done.returncode == 1 and "a > b > c > d > e > a" in " ".join(done.stderr.split())
+
+
+@pytest.mark.slow
+def test_a_real_watchdogs_200_ms_are_not_waited_for():
+    done = railbed(
+        "run",
+        "pfc-deadlock",
+        "--json",
+        *(f"--set={x}" for x in (*RING, "transport.watchdog=200ms")),
+    )
+    (only,) = json.loads(done.stdout)["runs"]
+    first, slowdown = only["roce"]["deadlocks"][0], only["roce"]["slowdown"]
+    assert (done.returncode, only["wrong"], first["cycle"]) == (0, 0, [*"abcde"])
+    assert (first["end_s"] - first["start_s"]) / slowdown == pytest.approx(0.2, rel=0.01)
+    assert only["fidelity"]["evidence"]["skipped_s"] > 0.9 * only["time_s"]
+
+
+@pytest.mark.slow
+def test_failures_neighbours_sweeps_and_expectations_work_beside_tcp():
+    keys = small(transport="roce", routing="ecmp", workload={"size": "2MiB", "placement": [0, 2]})
+    result = run(
+        keys
+        | {
+            "neighbours": [{"from": "s1g0", "to": "s3g0"}],
+            "failures": [{"link": ["leaf0", "spine0"], "at": "30%"}],
+            "sweep": {"transport.kind": ["roce", "tcp"]},
+            "expect": [{"variant": "kind=roce", "metric": "drops", "at_least": 1}],
+        }
+    )
+    roce, tcp = result.runs
+    assert (roce.transport, tcp.transport, roce.wrong, tcp.wrong) == ("roce", "tcp", 0, 0)
+    assert roce.usable and result.expectations[0].passed and roce.failures[0].move_count
+    assert roce.tenants[1].rate_bps > 0 and tcp.roce is None and tcp.links[0].pauses is None
+    for each in result.runs:
+        own = [flow for flow in each.flows if flow.tenant == "workload"]
+        assert all(0 <= flow.start_s < flow.end_s <= each.time_s * 1.001 for flow in own)
+
+
+@pytest.mark.slow
+def test_a_job_that_is_cut_off_says_so():
+    with pytest.raises(JobError, match="there is no path from s0g0 to s1g0"):
+        run(star(2, "0 -> 1 1MB") | {"failures": [{"link": ["s0g0", "leaf0"], "at": "50%"}]})
+
+
+@pytest.mark.slow
+def test_a_policy_that_reacts_moves_a_flow_off_a_slow_uplink():
+    keys = star(2, "0 -> 1 8MB", congestion_control="none")
+    keys["fabric"] |= {"stripes": 2, "spines": 2}
+    keys["failures"] = [{"link": ["leaf0", "spine0"], "speed": "10%"}]
+    (only,) = run(keys | {"routing": str(ROOT / "examples/reactive.py")}).runs
+    assert only.wrong == 0 and only.flows[0].paths == [["s0g0", "leaf0", "spine1", "leaf1", "s1g0"]]
+    assert len(only.reroutes) == 1 and only.time_s < 2 * only.ideal_s
+    assert only.roce.naks > 0  # frames on the new path overtake those that are queued on the old
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [("1 / 0", "mine.py:5: ZeroDivisionError"), ("while True: pass", "gave no answer in 1 s")],
+)
+def test_a_users_control_that_fails_or_hangs_is_named(tmp_path, body, message):
+    (file := tmp_path / "mine.py").write_text(
+        "class CongestionControl:\n"
+        "    def __init__(self, line_rate_bps):\n"
+        "        self.rate_bps = line_rate_bps\n"
+        "    def on_ack(self, now_s, rtt_s):\n"
+        f"        {body}\n"
+    )
+    with pytest.raises(InputError, match=message):
+        run(star(2, "0 -> 1 1MB", congestion_control=str(file)) | {"time_limit": "1s"})
+
+
+@pytest.mark.slow
+def test_a_training_iteration_runs():
+    steps = {"kind": "training", "model": "llama3-8b", "tensor": 2, "pipeline": 2, "batch": 8}
+    result = run(small(transport="roce", workload=steps))
+    (only,) = result.runs
+    assert only.usable and only.wrong == 0 and only.training.axes["data"].bytes > 0
+    assert "so it was cut" in result.warnings[0]
