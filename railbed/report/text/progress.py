@@ -119,7 +119,10 @@ def _table(runs: Sequence[Run]) -> Table:
     ]
     headings = ["seed", "NICs", "payload", "time", "busbw", "of ideal"]
     if any(run.roce for run in runs):
-        headings = ["seed", "slowed", "payload", "time", "of ideal", "queue", "pauses", "drops"]
+        # Its own columns need the room of those that seldom change.
+        sizes = len({(x.variant, x.size_bytes) for x in runs}) > len({x.variant for x in runs})
+        scale = ["NICs"] * any(not run.roce for run in runs) + ["payload"] * sizes
+        headings = ["seed", *scale, "slowed", "time", "of ideal", "queue", "pauses", "drops"]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.add_column("variant", style="bold")
     for heading in headings:

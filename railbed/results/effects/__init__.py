@@ -5,7 +5,7 @@ from typing import Any
 
 from railbed.results.base import MAIN, NOISE
 from railbed.results.effects.idling import busy_share, is_latency_bound, throttling
-from railbed.results.effects.pauses import Pauses
+from railbed.results.effects.pauses import Pauses, deadlocked_s
 from railbed.results.snapshot import Ends, Link, Snapshot
 
 
@@ -26,12 +26,12 @@ def limit(
     """The effect that decided the time, and where. None if the links' rates account for it."""
     run, roce = seen.run, seen.run.roce
     assert roce
-    if victim == MAIN and run.time_s <= run.ideal_s * (1 + NOISE) and not roce.deadlocks:
+    if victim == MAIN and run.time_s <= run.ideal_s * (1 + NOISE):
         return ("latency", None) if is_latency_bound(seen, links) else None
-    for deadlock in roce.deadlocks:
-        lasted_s = (deadlock.end_s or run.time_s) - deadlock.start_s
-        if lasted_s > NOISE * run.time_s and _was_stopped(links, lasted_s):
-            return "deadlock", (deadlock.cycle[0], deadlock.cycle[1])
+    stuck_s = deadlocked_s(run)
+    if stuck_s > NOISE * run.time_s and _was_stopped(links, stuck_s):
+        cycle = roce.deadlocks[0].cycle
+        return "deadlock", (cycle[0], cycle[1])
     # The model shares out the links' rates, so only what it leaves over needs another cause.
     late = victim != MAIN or run.time_s > run.predicted_s * (1 + NOISE)
     if late and (roce.timeouts or roce.resent_frames > NOISE * roce.frames):

@@ -1,7 +1,7 @@
 """When links stood idle under a job that had not finished, and why."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import ceil
 from statistics import fmean
 
@@ -11,6 +11,8 @@ from railbed.results.records import FlowPaths, Run
 from railbed.results.snapshot import Ends, Flow, Link, Snapshot
 
 FULL = 0.9  # of a step; congestion control that has settled keeps a link above this
+PARTS = 4
+LATENCY_BOUND = 2 / 3  # links that are busy for less of the time than this
 ACCOUNTS_FOR = 1 / 4
 """Idle time is a cause only if it is this share of the time that the model leaves over."""
 
@@ -31,29 +33,34 @@ def steps_between(run: Run, start_s: float, end_s: float) -> range:
     return range(first, max(first + 1, min(ceil(end_s / step_s), count)))
 
 
-def _fullest(seen: Snapshot, hops: Iterable[Ends], *, or_paused: bool) -> list[float]:
-    """For each step, the most that any of these links was in use. Empty if none has a history."""
+def _fullest(seen: Snapshot, hops: Iterable[Ends]) -> list[float]:
+    """For each step, the most that any of these links with a history was sending or paused."""
     shares = []
     for hop in (hop for hop in hops if hop in seen.history):
         own, speed = seen.history[hop], seen.links[hop].speed or 1
-        paused = own.paused if or_paused and own.paused else [0] * len(own.load)
+        paused = own.paused or [0.0] * len(own.load)
         shares.append([x / speed + y for x, y in zip(own.load, paused, strict=True)])
     return [max(step) for step in zip(*shares, strict=True)]
 
 
 def busy_share(seen: Snapshot, links: Sequence[Link]) -> float:
-    """The share of the run in which the busiest of these links, at each moment, was sending."""
+    """The share of the run in which the busiest of these links was sending.
+
+    A job's phases may use different links, so each part of the run has its own busiest.
+    """
     run = seen.run
     shares = [link.counted.work_s / run.time_s for link in links]
-    if steps := _fullest(seen, (link[:2] for link in links), or_paused=False):
+    if loads := [seen.history[x[:2]].load for x in links if x[:2] in seen.history]:
+        steps = len(steps_between(run, 0, run.time_s))
+        parts = pairwise(steps * number // PARTS for number in range(PARTS + 1))
+        sent = sum(max(sum(own[start:end]) for own in loads) for start, end in parts)
         inside = (x.counted.work_s / run.time_s for x in links if x.kind == "nvlink")
-        during = [steps[step] for step in steps_between(run, 0, run.time_s)]
-        shares.append(fmean(during) + max(inside, default=0))  # NVLink has no history
+        shares.append(sent / steps + max(inside, default=0))  # NVLink has no history
     return min(1, max(shares, default=0))
 
 
 def is_latency_bound(seen: Snapshot, links: Sequence[Link]) -> bool:
-    """Nothing held a sender back, and yet the links were mostly idle, as the model expects."""
+    """Nothing held a sender back, and yet the links were often idle, as the model expects."""
     run, roce = seen.run, seen.run.roce
     assert roce
     if run.training or run.failures or roce.cnps or roce.pauses or roce.resent_frames:
@@ -62,7 +69,7 @@ def is_latency_bound(seen: Snapshot, links: Sequence[Link]) -> bool:
     if run.kind == "flows" and any(flow.start_s for flow in own):  # idle until one was due
         return False
     busy_s = busy_share(seen, links) * run.time_s
-    return 2 * busy_s < min(run.time_s, run.predicted_s)
+    return busy_s < LATENCY_BOUND * min(run.time_s, run.predicted_s)
 
 
 def throttling(seen: Snapshot, victim: str, links: Sequence[Link]) -> Throttling | None:
@@ -81,7 +88,7 @@ def throttling(seen: Snapshot, victim: str, links: Sequence[Link]) -> Throttling
         return None
     flow, stored = max(own, key=lambda each: lifetime(run, each[1])[1])
     path = [seen.links[hop] for hop in sorted(flow.hops) if hop in seen.links]
-    if not (used := _fullest(seen, (link[:2] for link in path), or_paused=True)):
+    if not (used := _fullest(seen, (link[:2] for link in path))):
         return None
     step_s, (start_s, end_s) = run.history.step_s, lifetime(run, stored)
     if run.period:  # the path and its links' speeds are known only for that time

@@ -8,13 +8,23 @@ from statistics import fmean
 from railbed.results.base import Directed
 from railbed.results.effects.idling import lifetime, name_of, steps_between
 from railbed.results.finding import Share, Spreading, Unfairness
-from railbed.results.records import FlowPaths
+from railbed.results.records import FlowPaths, Run
 from railbed.results.snapshot import Ends, Flow, Snapshot
 
 NOTABLE_PAUSE = 0.05  # of the time
 HOLDS = 0.1
 """A queue can be why a link was paused if it held this share of what had come by that link."""
+INDEPENDENT = ("flows", "incast", "iperf3")
 UNFAIR = 1.25  # the fastest flow's rate over the slowest's
+
+
+def deadlocked_s(run: Run) -> float:
+    """For how long there was a deadlock. Several cycles may be stuck at once."""
+    total_s = until_s = 0.0
+    for each in sorted(run.roce.deadlocks if run.roce else (), key=lambda x: x.start_s):
+        end_s = max(until_s, each.end_s or run.time_s)
+        total_s, until_s = total_s + max(0, end_s - max(until_s, each.start_s)), end_s
+    return total_s
 
 
 class Pauses:
@@ -40,17 +50,22 @@ class Pauses:
 
     def unfairness(self, victim: str) -> Unfairness | None:
         """The widest gap between two flows to one root that PFC's sharing by port accounts for."""
-        rated = [(x, y.settled_bps) for x, y in self._flows if y.settled_bps and len(x.paths) == 1]
+        rated = [(x, y.settled_bps) for x, y in self._flows if y.settled_bps and self._is_free(x)]
         chains = (self._chain(hop) for hop in sorted(self._paused) if rated)
         found = []
         for root in dict.fromkeys((chain[-2], chain[-1]) for chain in chains if chain):
             if own := [each for each in rated if root in each[0].hops]:
                 fast, slow = (pick(own, key=lambda each: each[1]) for pick in (max, min))
                 if fast[1] >= UNFAIR * slow[1] and victim in (fast[0].tenant, slow[0].tenant):
-                    found.append(self._by_port(root, [flow for flow, _ in own], fast, slow))
+                    found.append(self._by_port(root, self._seen.flows_on(root), fast, slow))
         return max(
             filter(None, found), key=lambda x: x.most.rate_bps / x.least.rate_bps, default=None
         )
+
+    def _is_free(self, flow: Flow) -> bool:
+        """Whether it has one path, and sends without waiting for other flows."""
+        kinds = {each.name: each.kind for each in self._run.tenants}
+        return len(flow.paths) == 1 and kinds.get(flow.tenant, self._run.kind) in INDEPENDENT
 
     def _by_port(
         self, root: Ends, flows: Sequence[Flow], *two: tuple[Flow, float]

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Iterator
 
 from railbed.results.clock import duration
+from railbed.results.effects.pauses import deadlocked_s
 from railbed.results.records import Run
 from railbed.results.roce_records import Deadlock
 from railbed.units import format_size
@@ -30,7 +31,10 @@ def told(run: Run) -> Iterator[str]:
     if others:
         starts = listed((duration(run, each.start_s) for each in others), MOST_TOLD)
         same = all(each.cycle == first.cycle for each in others)
-        yield f"{'it came back' if same else 'other deadlocks began'} at {starts}."
+        yield (
+            f"{'it came back' if same else 'other deadlocks began'} at {starts}, for a total of "
+            f"{duration(run, deadlocked_s(run))}."
+        )
 
 
 def _ending(run: Run, deadlock: Deadlock) -> str:

@@ -14,6 +14,7 @@ from railbed.units import format_size
 from testbed.words import listed
 
 LIMITS = ("deadlock", "losses", "pauses", "control")
+WIDE_GAP = 0.1
 MOSTLY_BUSY = 0.85
 
 
@@ -39,10 +40,11 @@ def limit(seen: Snapshot, cause: Cause, keys: Mapping[str, Any], meeting: str) -
 
 
 def latency(run: Run, cause: Cause) -> str:
+    busy = cause.busy_share or 0
     return (
-        "latency set the pace, and no link did: the busiest was sending for "
-        f"{cause.busy_share or 0:.0%} of the {duration(run, run.time_s)}. For the rest, frames "
-        "were on their way through cables and switches."
+        f"latency {'set the pace' if 2 * busy < 1 else 'took much of the time'}: the busiest link "
+        f"was sending for {busy:.0%} of the {duration(run, run.time_s)}. For the rest, frames were "
+        "on their way through cables and switches."
     )
 
 
@@ -65,6 +67,13 @@ def besides(seen: Snapshot, cause: Cause, keys: Mapping[str, Any]) -> Iterator[s
         yield (
             "frames waited for credits at their first leaf, which held up to "
             f"{format_size(run.roce.peak_held_bytes)} from one NIC and paused the senders."
+        )
+    gap = run.time_s / run.predicted_s - 1
+    acted = [(run.roce.ecn_marks, "ECN mark"), (run.roce.pauses, "pause")]
+    if cause.limit not in LIMITS and gap > WIDE_GAP and (run.roce.cnps or run.roce.pauses):
+        yield (
+            f"with {listed(counted(*each) for each in acted if each[0])}, the run took {gap:.0%} "
+            "longer than the model gives on the same paths."
         )
     busy = 1 if run.period else cause.busy_share or 1  # a link's speed may have changed
     if cause.limit in ("link", "nics", "nvlink") and busy < MOSTLY_BUSY and not run.training:

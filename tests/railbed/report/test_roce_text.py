@@ -1,0 +1,284 @@
+"""What is said of a RoCE run is at the hardware's speed, and names the cause that was there."""
+
+import csv
+import io
+import json
+import re
+from functools import cache
+
+import pytest
+
+from railbed import predict
+from railbed.report import exports
+from railbed.report.contents import Contents
+from railbed.report.page import Report
+from railbed.report.text.findings import findings
+from railbed.report.text.nccl import sweep_tables
+from railbed.report.text.progress import ProgressLines
+from railbed.report.text.table import summary
+from railbed.report.text.terminal import show
+from railbed.results.diagnosis import diagnose
+from railbed.results.records import Fidelity, Result
+from railbed.units import parse_duration, parse_rate
+from tests.roce_results import SLOWDOWN, measured
+from tests.roce_rig import star
+
+PFC = {"kind": "roce", "congestion_control": "none", "buffer": "1MB"}
+GOODPUT_BPS = 100e9 * 4096 / 4178
+
+
+def cabled(switch_of, trunks, *flows, **keys):
+    """`switch_of` has a letter for each server, and `trunks` two for each other cable."""
+    links = [[f"s{n}g0", switch] for n, switch in enumerate(switch_of)]
+    fabric = {"kind": "custom", "servers": len(switch_of), "gpus_per_server": 1}
+    return {
+        "fabric": fabric
+        | {"nic_rate": "100Gbps", "switches": sorted({*switch_of})}
+        | {"links": links + [[*each] for each in trunks.split()]},
+        "transport": PFC,
+        "workload": {"kind": "flows", "flows": list(flows)},
+    } | keys
+
+
+def streams(*pairs):
+    return [{"from": f"s{a}g0", "to": f"s{b}g0"} for a, b in pairs]
+
+
+CROSSING = {"kind": "flows", "placement": [0, 1], "flows": ["0 -> 1 1MB"]}
+RING = (f"{n} -> {(n + 2) % 5} 400KB" for n in range(5))
+SCENARIOS = {
+    # Only s2g0's stream shares the trunk, and it meets three more at s6g0.
+    "victim": cabled(
+        "ababbbb", "ab", workload=CROSSING, neighbours=streams((2, 6), (3, 6), (4, 6), (5, 6))
+    ),
+    "bystander": cabled("aaaaa", "", workload=CROSSING, neighbours=streams((2, 4), (3, 4))),
+    "unfair": cabled("aaabb", "ab", *(f"{n} -> 4 2MB" for n in range(4))),
+    "deadlock": cabled("abcde", "ab bc cd de ea", *RING, transport=PFC | {"watchdog": "100us"}),
+    "incast": star(4, buffer="1MB")
+    | {
+        "compare": {
+            "pfc": {"transport": PFC},
+            "lossy": {"transport": PFC | {"pfc": False, "timeout": "50us"}},
+            "dcqcn": {"transport": {"preset": "paper", "buffer": "12MB"}},
+            "scheduled": {"transport": PFC, "routing": "scheduled"},
+        }
+    },
+    "small": star(2, "0 -> 1 4096B"),
+    "large": star(2, "0 -> 1 1MB"),
+}
+
+
+@cache
+def result_of(name):
+    return measured(SCENARIOS[name])
+
+
+def run_of(name, variant="default"):
+    return next(run for run in result_of(name).runs if run.variant == variant)
+
+
+def said(result):
+    return " ".join(findings(result))
+
+
+def with_runs(result, *runs):
+    return result.model_copy(update={"runs": list(runs)})
+
+
+def test_pauses_are_followed_from_a_victim_to_a_link_that_it_does_not_cross():
+    cause = run_of("victim").cause
+    assert (cause.limit, cause.link.name, cause.flow_count) == ("pauses", "b→s6g0", 4)
+    assert cause.spreading.chain == ["s0g0", "a", "b", "s6g0"]
+    text = said(result_of("victim"))
+    assert "pauses spread from b back through a to s0g0" in text
+    assert "s0g0→s1g0, which never crosses b→s6g0, was stopped at s0g0→a" in text
+
+
+def test_a_flow_that_the_pauses_never_reach_is_no_victim():
+    run = run_of("bystander")
+    assert run.roce.pauses and run.time_s < 1.05 * run.ideal_s
+    assert not run.cause.spreading
+    assert "spread" not in said(result_of("bystander"))
+
+
+def test_a_port_of_its_own_gets_a_flow_as_much_as_three_that_share_one():
+    own = run_of("unfair").cause.unfairness
+    assert (own.link.name, own.most.flow.src, own.least.port.name) == ("b→s4g0", "s3g0", "a→b")
+    assert (own.most.port_flows, own.least.port_flows) == (1, 3)
+    rates = {
+        x["rate of"].text: x["default"].text for x in summary(result_of("unfair")).details[1].rows
+    }
+    assert parse_rate(rates["s3g0→s4g0"]) == pytest.approx(GOODPUT_BPS / 2, rel=0.1)
+    assert parse_rate(rates["s0g0→s4g0"]) == pytest.approx(GOODPUT_BPS / 6, rel=0.15)
+    assert f"s3g0→s4g0 got {rates['s3g0→s4g0']}" in said(result_of("unfair"))
+
+
+def test_senders_that_all_cross_the_full_link_by_their_own_ports_are_not_wronged():
+    run = run_of("incast", "pfc")
+    assert run.roce.pauses
+    assert (run.cause.limit, run.cause.spreading, run.cause.unfairness) == ("link", None, None)
+
+
+def test_frames_that_were_sent_again_are_not_called_demand():
+    run = run_of("incast", "lossy")
+    assert (run.cause.limit, run.cause.link.name) == ("losses", "leaf0→s0g0")
+    text = said(with_runs(result_of("incast"), run))
+    assert f"{run.roce.drops:,} frames were dropped there" in text
+    assert f"go-back-N sent {run.roce.resent_frames:,} frames again" in text
+    assert "asked for" not in text
+
+
+def test_dcqcn_is_blamed_for_the_time_in_which_it_left_the_link_idle():
+    run = run_of("incast", "dcqcn")
+    assert (run.cause.limit, run.cause.link.name) == ("control", "leaf0→s0g0")
+    idle_s = sum((x.end_s - x.start_s) * (1 - x.used_share) for x in run.cause.throttling.lulls)
+    assert idle_s == pytest.approx(run.time_s - run.ideal_s, rel=0.2)
+    assert "DCQCN slowed the senders" in said(result_of("incast"))
+
+
+def test_congestion_control_is_not_blamed_for_the_wait_for_a_timeout():
+    run = run_of("incast", "dcqcn")
+    roce = run.roce.model_copy(update={"timeouts": 1, "resent_frames": 1})
+    cause = diagnose(run.model_copy(update={"roce": roce}))
+    assert (cause.limit, cause.throttling) == ("losses", None)
+
+
+def test_latency_is_the_cause_only_of_a_small_message():
+    assert [run_of(name).cause.limit == "latency" for name in ("small", "large")] == [True, False]
+    # Two cables of 1 us, and a frame of 4,194 B is sent twice.
+    took = re.search(r"latency set the pace.* of the ([\d.]+ us)", said(result_of("small")))
+    assert parse_duration(took[1]) == pytest.approx(2e-6 + 2 * 8 * 4194 / 100e9, rel=0.01)
+
+
+def test_a_deadlock_is_told_with_its_cycle_and_its_end():
+    assert run_of("deadlock").cause.limit == "deadlock"
+    text = said(result_of("deadlock"))
+    assert "in the cycle a→b→c→d→e→a" in text
+    lasted = re.search(r"The watchdog ended that after ([\d.]+ us)", text)
+    assert parse_duration(lasted[1]) == pytest.approx(100e-6, rel=0.1)
+
+
+@pytest.mark.parametrize("usable", [True, False])
+def test_a_deadlock_is_told_even_if_its_run_is_not_the_one_explained(usable):
+    result, run = result_of("deadlock"), run_of("deadlock")
+    clean = run.roce.model_copy(update={"deadlocks": []})
+    slower = run.model_copy(update={"seed": 2, "time_s": 2 * run.time_s, "roce": clean})
+    slower = slower.model_copy(update={"cause": diagnose(slower)})
+    if not usable:
+        late = Fidelity(verdict="invalid", reasons=["it was late"])
+        run = run.model_copy(update={"fidelity": late, "projected": None, "cause": None})
+    for runs in ([run, slower], [run]):
+        assert said(with_runs(result, *runs)).count("a→b→c→d→e→a") == 1
+
+
+def test_the_tables_are_at_the_hardwares_speed_and_fit_a_terminal(capsys):
+    own = summary(result_of("incast"))
+    assert f"{SLOWDOWN:,} times slower" in own.caption
+    pfc, _, _, scheduled = own.details[0].rows
+    for cell in (own.rows[0]["time"], pfc["time"], pfc["tail"]):
+        assert parse_duration(cell.text) == pytest.approx(8 * 3 * 2**20 / GOODPUT_BPS, rel=0.02)
+    assert pfc["pauses"].text == f"{run_of('incast', 'pfc').roce.pauses:,}"
+    assert pfc["ingress"].text == "-" and scheduled["ingress"].text.endswith("KiB")
+    show(result_of("incast"))
+    text = capsys.readouterr().out
+    assert max(map(len, text.partition(" win")[0].splitlines())) <= 100
+    assert not re.search(r"% off|bandwidth only|leaves out latency|[Pp]rojected", text)
+
+
+def test_a_payload_that_was_cut_is_called_projected():
+    run = run_of("large")
+    run = run.model_copy(update={"requested_size_bytes": 4 * run.size_bytes})
+    own = summary(with_runs(result_of("large"), run))
+    assert "projected" in own.rows[0]["variant"].below
+    assert any("was cut to 977 KiB" in note for note in own.notes)
+
+
+def test_only_the_tcp_variant_of_a_mixture_is_called_projected():
+    result = measured(SCENARIOS["large"] | {"compare": {"a": {}, "b": {"transport": "tcp"}}})
+    own = summary(result)
+    assert ["projected" in row["variant"].below for row in own.rows] == [False, True]
+    assert [row["variant"].text for row in own.details[0].rows] == ["a"]
+
+
+def test_a_sweep_has_each_points_pauses():
+    keys = star(3, congestion_control="none") | {"sweep": {"transport.buffer": ["1MB", "32MB"]}}
+    result = measured(keys)
+    (queues,) = summary(result).details
+    assert [row["pauses"].text == "0" for row in queues.rows] == [False, True]
+    rows = table_of(result, "sweep.csv")
+    assert [(row["basis"], float(row["pauses"]) > 0) for row in rows] == [
+        ("measured", True),
+        ("measured", False),
+    ]
+
+
+def test_a_failure_is_timed_at_the_hardwares_speed():
+    fabric = {"kind": "tor", "servers": 2, "gpus_per_server": 1, "stripes": 2, "spines": 2}
+    keys = star(2, "0 -> 1 1MB", timeout="50us") | {"routing": "spray"}
+    keys["fabric"] |= fabric
+    text = said(measured(keys | {"failures": [{"link": ["leaf0", "spine0"], "at": "30us"}]}))
+    assert "at 30 us the link leaf0-spine0 went down" in text
+    assert "go-back-N sent" in text
+
+
+def test_progress_gives_the_hardwares_time(capsys):
+    ProgressLines()("Finished", result_of("small"))
+    assert "seed 1: 2.67 us at full speed" in capsys.readouterr().err
+
+
+def test_nccl_tests_columns_are_called_measured():
+    keys = star(2) | {"workload": {"kind": "all-reduce", "sizes": ["64KiB"]}}
+    (lines,) = sweep_tables(measured(keys))
+    assert "MEASURED" in lines[0] and not any("rojected" in line for line in lines)
+    (lines,) = sweep_tables(predict(keys))
+    assert "not measured" in lines[0] and any("Without queues" in line for line in lines)
+
+
+def table_of(result, name):
+    return list(csv.DictReader(io.StringIO(exports.tables(Contents({"": result}))[name])))
+
+
+def test_exports_name_the_columns_that_are_at_the_hardwares_speed():
+    result = result_of("unfair")
+    (run,), flows = table_of(result, "runs.csv"), table_of(result, "flows.csv")
+    whole_s = 8 * 8e6 / GOODPUT_BPS
+    assert float(run["time_s"]) / float(run["slowdown"]) == pytest.approx(whole_s, rel=0.02)
+    assert float(run["hardware_tail_flow_s"]) == pytest.approx(whole_s, rel=0.02)
+    assert max(float(x["hardware_end_s"]) for x in flows) == pytest.approx(whole_s, rel=0.02)
+    total_bps = sum(float(x["hardware_settled_bps"]) for x in flows)
+    assert total_bps == pytest.approx(GOODPUT_BPS, rel=0.02)
+    assert sum(int(x["pauses"]) for x in table_of(result, "links.csv")) == int(run["pauses"]) > 0
+
+
+def test_a_trace_is_at_the_hardwares_speed():
+    result = measured(star(2) | {"workload": {"kind": "all-reduce", "size": "1MiB"}})
+    trace = json.loads(exports.tables(Contents({"": result}))["timeline.perfetto.json"])
+    ends_us = [x["ts"] + x["dur"] for x in trace["traceEvents"] if x["ph"] == "X"]
+    assert max(ends_us) == pytest.approx(1e6 * 8 * 2**20 / GOODPUT_BPS, rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["victim", "deadlock", "incast"])
+def test_a_stored_result_gives_the_same_causes_and_a_page(name):
+    stored = Result.model_validate_json(result_of(name).to_json())
+    assert [diagnose(run) for run in stored.runs] == [run.cause for run in result_of(name).runs]
+    assert Report({"": stored}).html()
+
+
+def test_a_prediction_does_not_call_equal_what_it_cannot_tell_apart():
+    text = said(predict(SCENARIOS["incast"]))
+    assert "pfc, lossy and dcqcn differ only in RoCE's settings" in text
+    assert "leaves out queues, PFC, congestion control and losses" in text
+    assert "equally fast" not in text and "no real difference" not in text
+
+
+def test_the_model_decides_only_what_roce_cannot_change():
+    expect = [
+        {"metric": "share_of_ideal", "variant": "roce", "at_most": "50%"},
+        {"metric": "time", "variant": "tcp", "relative_to": "roce", "at_most": 2},
+        {"metric": "hops", "variant": "roce", "at_most": 1},
+        {"metric": "share_of_ideal", "variant": "tcp", "at_most": "50%"},
+    ]
+    compare = {"roce": {}, "tcp": {"transport": "tcp"}}
+    checks = predict(star(3) | {"compare": compare, "expect": expect}).expectations
+    assert [check.passed for check in checks] == [None, None, True, False]
+    assert "leaves out" in checks[0].found
