@@ -113,7 +113,6 @@ def _table(runs: Sequence[Run]) -> Table:
     """The scale is a column, because a retry or another variant may change it."""
     rows = [
         {"seed": str(x.seed), "NICs": format_rate(x.link_rate_bps)}
-        | ({"slowed": f"{x.roce.slowdown:,.0f}x"} if x.roce else {})
         | {"payload": format_size(x.size_bytes), **_figures(x)}
         for x in runs
     ]
@@ -122,8 +121,10 @@ def _table(runs: Sequence[Run]) -> Table:
         # Its own columns need the room of those that seldom change.
         sizes = len({(x.variant, x.size_bytes) for x in runs}) > len({x.variant for x in runs})
         scale = ["NICs"] * any(not run.roce for run in runs) + ["payload"] * sizes
-        headings = ["seed", *scale, "slowed", "time", "of ideal", "queue", "pauses", "drops"]
+        headings = ["seed", *scale, "time", *["of ideal"] * (not scale), "queue", "pauses", "drops"]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    if slowed := [run.roce.slowdown for run in runs if run.roce]:
+        table.caption = f"RoCE is shown at full speed, and ran {slowed[-1]:,.0f} times slower."
     table.add_column("variant", style="bold")
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)

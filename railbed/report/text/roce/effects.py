@@ -70,7 +70,8 @@ def besides(seen: Snapshot, cause: Cause, keys: Mapping[str, Any]) -> Iterator[s
         )
     gap = run.time_s / run.predicted_s - 1
     acted = [(run.roce.ecn_marks, "ECN mark"), (run.roce.pauses, "pause")]
-    if cause.limit not in LIMITS and gap > WIDE_GAP and (run.roce.cnps or run.roce.pauses):
+    untold = cause.limit not in LIMITS and not (run.roce.resent_frames or run.roce.deadlocks)
+    if untold and gap > WIDE_GAP and (run.roce.cnps or run.roce.pauses):
         yield (
             f"with {listed(counted(*each) for each in acted if each[0])}, the run took {gap:.0%} "
             "longer than the model gives on the same paths."
