@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from railbed.report.text.terminal import console
-from railbed.results.clock import duration
+from railbed.results.clock import duration, rate
 from railbed.results.records import Result, Run
 from railbed.units import format_rate, format_size
 
@@ -112,7 +112,7 @@ def _line(run: Run) -> str:
 def _table(runs: Sequence[Run]) -> Table:
     """The scale is a column, because a retry or another variant may change it."""
     rows = [
-        {"seed": str(x.seed), "NICs": format_rate(x.link_rate_bps)}
+        {"seed": str(x.seed), "NICs": rate(x, x.link_rate_bps)}
         | {"payload": format_size(x.size_bytes), **_figures(x)}
         for x in runs
     ]
@@ -124,7 +124,8 @@ def _table(runs: Sequence[Run]) -> Table:
         headings = ["seed", *scale, "time", *["of ideal"] * (not scale), "queue", "pauses", "drops"]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     if slowed := [run.roce.slowdown for run in runs if run.roce]:
-        table.caption = f"RoCE is shown at full speed, and ran {slowed[-1]:,.0f} times slower."
+        times = " to ".join(dict.fromkeys(f"{end(slowed):,.0f}" for end in (min, max)))
+        table.caption = f"RoCE is shown at full speed, and ran {times} times slower."
     table.add_column("variant", style="bold")
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
