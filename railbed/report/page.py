@@ -43,6 +43,11 @@ class Report:
         in_order = sorted(self._panels, key=lambda panel: panel.variant.number)
         kinds = ("links", "timeline", "matrix")
         names = {panel.plot(kind): file(kind, panel) for panel in in_order for kind in kinds}
+        names |= {
+            panel.plot(kind): file("timeline", panel).replace(".svg", f"-{kind}.svg")
+            for panel in in_order
+            for kind in ("rates", "queues", "pauses", "first-pauses")
+        }
         figures = charts(self.contents, self._logs.lines).items()
         return {
             **self.tables,
@@ -96,6 +101,7 @@ class Report:
             log_warnings=self._logs.warnings,
             training_note=training.NOTE,
             evidence=evidence[:MOST_EVIDENCE],
+            roce=any(run.roce for _, run in contents.runs),
             unlisted_evidence=len(evidence[MOST_EVIDENCE:]),
             partial=exports.partial_links(contents),
             charts=charts(contents, self._logs.lines),

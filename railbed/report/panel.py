@@ -7,13 +7,15 @@ from itertools import pairwise
 
 from markupsafe import Markup, escape
 
+from railbed.report.charts.figures import hardware_duration
 from railbed.report.contents import Variant
+from railbed.report.drawing.pauses import paused_shares
 from railbed.report.drawing.picture import Picture, picture_of
 from railbed.report.text.causes import Story, story
 from railbed.report.text.failures import detour
+from railbed.report.upstream import cycle_links
 from railbed.results.snapshot import Ends, Flow
 from railbed.results.traffic import MOST_PATHS_LISTED
-from railbed.units import format_duration
 
 MOST_FLOWS = 4000
 
@@ -81,6 +83,41 @@ class Panel:
             "moved": self._moved(),
             "history": history,
             "steps": max((len(link.load) for link in seen.history.values()), default=0),
+        } | ({"roce": self._roce(cables)} if seen.run.roce else {})
+
+    @property
+    def steps_with_pauses(self) -> int:
+        """How many moments the reader can choose among. 0 if no link that is drawn was paused."""
+        links, cables = self.variant.snapshot.history, self.picture.cables
+        return max((len(x.paused or ()) for ends, x in links.items() if ends in cables), default=0)
+
+    def _roce(self, cables: set[Ends]) -> dict[str, object]:
+        """Times are the hardware's."""
+        run, seen = self.variant.run, self.variant.snapshot
+        assert run.roce
+        shares, slowdown = paused_shares(seen), run.roce.slowdown
+        waits = {ends for ends, link in seen.history.items() if link.held_bytes}
+        return {
+            "links": {
+                _name(ends): {
+                    "paused": shares.get(ends, 0),
+                    "marks": sum(x.counted.ecn_marks or 0 for x in link.each),
+                    "drops": sum(x.counted.drops for x in link.each),
+                    "held": link.counted.peak_held_bytes if ends in waits else 0,
+                }
+                for ends, link in seen.links.items()
+                if ends in cables and link.counted.bytes
+            },
+            "step_s": run.history.step_s / slowdown if run.history else 0,
+            "paused": {_name(e): x.paused for e, x in seen.history.items() if x.paused},
+            "deadlocks": [
+                {
+                    "links": [*map(_name, cycle_links(each))],
+                    "start_s": each.start_s / slowdown,
+                    "end_s": (each.end_s or run.time_s) / slowdown,
+                }
+                for each in run.roce.deadlocks
+            ],
         }
 
     @property
@@ -100,7 +137,7 @@ class Panel:
             for ends in dead:
                 if moves := [x for x, hops in zip(impact.moves, lost, strict=True) if ends in hops]:
                     own = impact.model_copy(update={"moves": moves, "move_count": len(moves)})
-                    at = format_duration(impact.at_s)
+                    at = hardware_duration(seen.run, impact.at_s)
                     partial = ", among others" * (impact.move_count != len(impact.moves))
                     found[_name(ends)] = f"{detour(seen, own)} at {at}{partial}"
         return found

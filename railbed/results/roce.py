@@ -89,9 +89,8 @@ def flow_histories(
     shown = np.flatnonzero(~ran.fabric.on_nvlink(flows.src, flows.dst))
     if len(shown) > MOST_FLOWS:
         start_s, end_s = np.nan_to_num(outcome.flow_times_s[shown], nan=edges_s[-1]).T
-        by_rate = shown[
-            (seen.delivered_bytes[-1, shown] / (end_s - start_s)).argsort(kind="stable")
-        ]
+        took_s = np.where(end_s > start_s, end_s - start_s, np.inf)  # some may never have begun
+        by_rate = shown[(seen.delivered_bytes[-1, shown] / took_s).argsort(kind="stable")]
         shown = np.sort([*by_rate[: MOST_FLOWS * 3 // 4], *by_rate[-MOST_FLOWS // 4 :]])
     shares = 8 * seen.delivered_bytes / ran.rate_bps
     return [

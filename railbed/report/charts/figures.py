@@ -10,6 +10,7 @@ from html import escape
 from typing import Any
 
 from railbed.results.records import Run
+from railbed.units import format_duration
 
 Figure = dict[str, Any]
 
@@ -68,10 +69,23 @@ def labelled_rows(labels: Sequence[str]) -> tuple[float, float, Figure]:
     return 80 + pitch * len(texts), width, layout
 
 
+def hardware_duration(run: Run, time_s: float) -> str:
+    """Under RoCE, a time on the run's slowed clock as the hardware's clock gives it."""
+    return format_duration(time_s / run.roce.slowdown if run.roce else time_s)
+
+
 def clock(run: Run, longest_s: float) -> tuple[float, Figure]:
-    """Axis units per second, and a layout with the time axis and a line for each failure."""
+    """Axis units per second, and a layout with the time axis and a line for each failure.
+
+    Under RoCE the axis has the hardware's time, and each deadlock is shaded.
+    """
+    per_second: float
     per_second, unit = (1, "s") if longest_s >= 1 else (1000, "ms")
     kind = "measured" if run.measured else "predicted"
+    if run.roce:
+        own_s = longest_s / run.roce.slowdown
+        size_s, unit = (1, "s") if own_s >= 1 else (1e-3, "ms") if own_s >= 1e-3 else (1e-6, "us")
+        per_second, kind = 1 / size_s / run.roce.slowdown, "hardware"
     line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "showlegend": True}
     dashes = ("dash", "dot", "dashdot")
     return per_second, {
@@ -82,5 +96,17 @@ def clock(run: Run, longest_s: float) -> tuple[float, Figure]:
             | {"name": plain(impact.change), "showlegend": n < 6}
             | {"line": {"dash": dashes[n % len(dashes)], "width": 2, "color": INK}}
             for n, impact in enumerate(run.failures)
-        ],
+        ]
+        + _deadlocks(run, longest_s, per_second),
     }
+
+
+def _deadlocks(run: Run, longest_s: float, per_second: float) -> list[Figure]:
+    band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "name": "deadlock"}
+    look = {"fillcolor": "#8a929c38", "line": {"color": INK, "width": 1, "dash": "dot"}}
+    return [
+        {"x0": each.start_s * per_second, "x1": (each.end_s or run.time_s) * per_second}
+        | {"showlegend": not n, **band, **look}
+        for n, each in enumerate(run.roce.deadlocks if run.roce else ())
+        if each.start_s < longest_s
+    ]

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 
 from railbed.formats.nccl.overlay import Line
-from railbed.report.charts import training
+from railbed.report.charts import flows, pauses, queues, training
 from railbed.report.charts.bandwidth import bandwidth
 from railbed.report.charts.figures import Figure
 from railbed.report.charts.sweeps import sizes_chart, sweep_chart
 from railbed.report.charts.timelines import links_over_time, timeline
 from railbed.report.contents import Contents, Variant
 from railbed.report.text import sweep
+from railbed.results.records import Run
 from testbed.words import listed
 
 MOST_BARS, MOST_PRICED = 64, 16
+MOST_SPARE = 1.5
 
 
 def charts(contents: Contents, logs: Sequence[Line] = ()) -> dict[str, Figure]:
@@ -34,14 +36,44 @@ def charts(contents: Contents, logs: Sequence[Line] = ()) -> dict[str, Figure]:
     decades = training.decades(runs)
     for each in contents.drawn:
         # Runs at one scale share their axes, so that the eye can compare them.
-        peers = [run for run in runs if run.link_rate_bps == each.run.link_rate_bps]
-        longest_s = max(run.time_s for run in peers)
+        peers = [run for run in runs if _scale(run) == _scale(each.run)]
+        longest_s = _longest_s(each.run, peers)
         deepest = max(2**16, *(run.fullest_port.peak_queue_bytes for run in peers))
         rows = training.stages if each.run.training else timeline
         found[f"links-{each.number}"] = links_over_time(each, longest_s, deepest)
         found[f"timeline-{each.number}"] = rows(each, longest_s)
         found[f"matrix-{each.number}"] = training.matrix(each, decades)
-    return {name: figure for name, figure in found.items() if figure}
+    return {name: figure for name, figure in (found | _of_roce(contents)).items() if figure}
+
+
+def _of_roce(contents: Contents) -> dict[str, Figure | None]:
+    found, variants = {}, [each for each in contents.drawn if each.run.roce]
+    fastest = {each: flows.fastest_gbps(each.run) for each in variants}
+    deepest = max(map(queues.deepest_bytes, variants), default=0)
+    for each in variants:
+        peers = [other for other in variants if _scale(other.run) == _scale(each.run)]
+        longest_s = _longest_s(each.run, [other.run for other in peers])
+        top_gbps = max(fastest[other] for other in peers)
+        found[f"rates-{each.number}"] = flows.flow_rates(each, longest_s, top_gbps)
+        found[f"queues-{each.number}"] = queues.queues(each, longest_s, deepest)
+        found[f"pauses-{each.number}"] = pauses.pauses(each, longest_s)
+        found[f"first-pauses-{each.number}"] = pauses.first_pauses(each)
+    return found
+
+
+def _scale(run: Run) -> tuple[bool, float]:
+    """RoCE is plotted at the hardware's rate, whatever rate it ran at."""
+    if run.roce:
+        return True, float(f"{run.link_rate_bps * run.roce.slowdown:.6g}")
+    return False, run.link_rate_bps
+
+
+def _longest_s(run: Run, peers: Sequence[Run]) -> float:
+    """Where its time axis ends, on its own clock. Under RoCE, one far longer is no guide."""
+    if not run.roce:
+        return max(peer.time_s for peer in peers)
+    times_s = (x.time_s / x.roce.slowdown * run.roce.slowdown for x in peers if x.roce)
+    return max(time_s for time_s in times_s if time_s <= MOST_SPARE * run.time_s)
 
 
 def _at_most(variants: list[Variant], most: int, contents: Contents) -> tuple[list[Variant], str]:

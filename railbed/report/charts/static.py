@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure as Canvas
 
 from railbed.report.charts.figures import INK, Figure
@@ -56,7 +57,7 @@ def to_svg(figure: Figure) -> str:
         for axes, name in zip(rows, names, strict=True):
             _axis(axes, "y", layout[name])
             for shape in layout.get("shapes", ()):
-                handles[_text(shape["name"])] = axes.axvline(shape["x0"], **_line(shape["line"]))
+                handles[_text(shape["name"])] = _shape(axes, shape)
         _axis(rows[-1], "x", layout["xaxis"])
         for note in layout.get("annotations", ()):
             place = note["x"], note["y"]
@@ -91,6 +92,14 @@ def _line(style: Figure) -> dict[str, Any]:
     }
 
 
+def _shape(axes: Axes, shape: Figure) -> Any:
+    style = _line(shape["line"])
+    if shape["type"] == "line":
+        return axes.axvline(shape["x0"], **style)
+    style["edgecolor"] = style.pop("color")
+    return axes.axvspan(shape["x0"], shape["x1"], facecolor=shape["fillcolor"], zorder=2, **style)
+
+
 def _trace(axes: Axes, trace: Figure, left: Any) -> Any:
     """Return what a legend shows of it, if anything."""
     if trace.get("type") == "heatmap":
@@ -118,10 +127,14 @@ def _trace(axes: Axes, trace: Figure, left: Any) -> Any:
 
 def _heatmap(axes: Axes, trace: Figure) -> None:
     cells, step = np.array(trace["z"], float), trace["dx"]
-    edges = step * (np.arange(len(cells) + 1) - 0.5)
+    across = trace.get("x0", 0) + step * (np.arange(cells.shape[1] + 1) - 0.5)
+    down = trace["dy"] * (np.arange(len(cells) + 1) - 0.5)
     colours = {"cmap": "viridis_r", "vmin": trace["zmin"], "vmax": trace["zmax"]}
-    image = axes.pcolormesh(edges, edges, cells, **colours)
-    axes.set_aspect("equal")
+    if isinstance(trace["colorscale"], str):  # a matrix, with the ranks on both axes
+        axes.set_aspect("equal")
+    else:
+        colours["cmap"] = LinearSegmentedColormap.from_list("", list(trace["colorscale"]))
+    image = axes.pcolormesh(across, down, cells, **colours)
     scale = axes.figure.colorbar(image, ax=axes)
     scale.set_ticks(trace["colorbar"]["tickvals"], labels=trace["colorbar"]["ticktext"])
 
@@ -144,4 +157,6 @@ def _axis(axes: Axes, which: str, wanted: Figure) -> None:
     if wanted.get("rangemode") == "tozero":
         low = 0
     limits = (high, low) if wanted.get("autorange") == "reversed" else (low, high)
-    axes.set(**{f"{which}lim": wanted.get("range", limits)})
+    if "range" in wanted:  # Plotly takes that of a logarithmic axis as powers of ten
+        limits = tuple(10**x if wanted.get("type") == "log" else x for x in wanted["range"])
+    axes.set(**{f"{which}lim": limits})

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from string import ascii_uppercase
@@ -13,16 +13,18 @@ from markupsafe import Markup
 from railbed.report.contents import Variant
 from railbed.report.drawing.badges import Badge, badges
 from railbed.report.drawing.folding import OPENED_WIDTH, Folded, fold
+from railbed.report.drawing.pauses import Pause, deadlocked_links, paused_shares, pauses_on
 from railbed.report.drawing.shades import DOWN, SHADES, load_text, shade_of
 from railbed.report.drawing.stored import topology_of
 from railbed.report.rendering import render
-from railbed.results.base import NOISE
+from railbed.results.base import MAIN, NOISE
 from railbed.results.finding import Cause
 from railbed.results.records import OVERLOADED, LinkSummary, Run
 from railbed.results.snapshot import Ends, Snapshot
 from testbed.topologies.picture.shapes import NARROW, Box, Layout, Wire
 
 LINE_HEIGHT = 20
+MOST_TOLD = 3
 HEADING_LETTERS, NOTE_LETTERS = 54, 78
 
 
@@ -39,6 +41,7 @@ class View(NamedTuple):
     layout: Layout
     strokes: Sequence[Stroke]
     badges: Sequence[Badge] = ()
+    pauses: Sequence[Pause] = ()
 
     @property
     def thinning(self) -> float:
@@ -68,9 +71,13 @@ class Picture:
 
     @property
     def height(self) -> float:
-        below = LINE_HEIGHT * (len(self.notes) + 1) + 4 if self.heading else 0
+        below = LINE_HEIGHT * (len(self.notes) + 1 + bool(self.pauses)) + 4 if self.heading else 0
         legend = self.legend[-1].y + 5 if self.legend else self.views[0].layout.height
         return self.top + legend + below
+
+    @property
+    def pauses(self) -> list[Pause]:
+        return [pause for view in self.views for pause in view.pauses]
 
     @cached_property
     def legend(self) -> list[Box]:
@@ -96,8 +103,10 @@ class Picture:
         return render("fabric.svg", picture=self, views=views, shades=SHADES, load_text=load_text)
 
 
-def blank(layout: Layout) -> Picture:
-    return Picture(views=[View("", layout, [Stroke(wire) for wire in layout.wires])])
+def blank(layout: Layout, pausable: Iterable[Ends] = ()) -> Picture:
+    """Each link that is `pausable` gets a hidden mark, for a page's script to show."""
+    pauses = pauses_on(layout.wires, dict.fromkeys(pausable, 0))
+    return Picture(views=[View("", layout, [*map(Stroke, layout.wires)], pauses=pauses)])
 
 
 def picture_of(variant: Variant, focus: Variant, *, named: bool) -> Picture:
@@ -119,13 +128,14 @@ def picture_of(variant: Variant, focus: Variant, *, named: bool) -> Picture:
         trouble = blamed or (focus.culprit if alike else None)
         folded = fold(seen, trouble, fabric, marked=marked and bool(blamed))
         layouts = folded.views
-    views = []
+    views, paused, deadlocked = [], paused_shares(seen), deadlocked_links(run)
     for name, layout in layouts.items():
         strokes = [_stroke(wire, seen) for wire in layout.wires]
         strokes.sort(key=lambda x: ({*x.wire[:2]} == {*(blamed or ())}, x.shade, x.load))
         labels = _labels(strokes, cause, marked, seen.overview.dead_switches)
         room = OPENED_WIDTH if folded else layout.width
-        views.append(View(name, layout, strokes, badges(labels, layout, room)))
+        pauses = pauses_on(layout.wires, paused, deadlocked)
+        views.append(View(name, layout, strokes, badges(labels, layout, room), pauses))
     letters = dict(zip(ascii_uppercase, run.tenants, strict=False))
     marks: dict[int, str] = {}
     for letter, tenant in letters.items():
@@ -160,7 +170,9 @@ def _tenants(run: Run) -> list[str]:
     for letter, tenant in zip(ascii_uppercase, run.tenants, strict=False):
         slowed = f" ({tenant.slowdown:.2f} times slower)" if tenant.slowdown else " (starved)"
         unharmed = tenant.slowdown and tenant.slowdown <= 1 + NOISE
-        entries.append(f"{letter}:\N{NO-BREAK SPACE}{tenant.name}{'' if unharmed else slowed}")
+        # An incast of neighbours would crowd the drawing out. The text gives their figures.
+        brief = unharmed or (run.roce and run.tenants[MOST_TOLD:] and tenant.name != MAIN)
+        entries.append(f"{letter}:\N{NO-BREAK SPACE}{tenant.name}{'' if brief else slowed}")
     return textwrap.wrap(", ".join(entries), NOTE_LETTERS)
 
 

@@ -68,6 +68,7 @@ function describe(panel, link, flows) {
   if (speed && speed < 1) parts.push(`slowed to ${Math.round(100 * speed)}%`);
   if (bytes) parts.push(spellSize(bytes));
   if (queue) parts.push(`queue to ${spellSize(queue)}`);
+  if (panel.roce) parts.push(...roceFigures(panel.roce.links[link] ?? {}));
   if (bytes && panel.steps && !panel.history[link]) parts.push("no history stored");
   const moved = panel.moved[link];
   if (moved) return `${parts.join(", ")}. ${moved}.`;
@@ -97,6 +98,7 @@ for (const panel of data.panels) {
     },
   });
   drawing.setFlows(panel.flows);
+  if (panel.roce) offerMoments(figure, panel.roce);
   list.add(Object.assign(new Option("Links, the most loaded first", ""), { disabled: true, selected: true }));
   for (const [link, [load, , , speed]] of Object.entries(panel.links).slice(0, MOST_OPTIONS)) {
     list.add(new Option(`${link}: ${speed ? `${load}×` : "down"}`, link));
