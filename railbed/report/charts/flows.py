@@ -45,8 +45,8 @@ def flow_rates(variant: Variant, longest_s: float, top_gbps: float) -> Figure | 
     data, listed = list[Figure](), set[str]()
     ends_s = {_key(flow): flow.end_s for flow in run.flows}
     for flow, name, own, (legend, line) in zip(flows, names, rates, looks, strict=True):
-        if end_s := ends_s.get(_key(flow)):  # a line at 0 would look like a flow that starves
-            own = own[: max(2, math.ceil(end_s / step_s))]
+        if end_s := ends_s.get(_key(flow)):  # a fall to 0 would look like a flow that starves
+            own = own[: max(2, math.floor(round(end_s / step_s, 2)))]
         data.append(
             {"name": plain(legend, 38), "showlegend": legend not in listed}
             | {"mode": "lines", "line": line, "y": own, "legendrank": 10 - line["width"]}
@@ -58,7 +58,7 @@ def flow_rates(variant: Variant, longest_s: float, top_gbps: float) -> Figure | 
     layout["yaxis"] = axis("arriving (Gbps)", range=[0, 1.08 * top_gbps or 1])
     note = f"A NIC's rate is {format_rate(run.link_rate_bps * run.roce.slowdown)}."
     if len(flows) < len(run.flows):
-        note += f" Only {len(flows)} flows are stored over time: the slowest and the fastest."
+        note += f" Only the {len(flows)} slowest and fastest flows are shown."
     return figure(f"Each flow's rate. {variant.heading}", data, 250, note, **layout)
 
 

@@ -15,6 +15,7 @@ from testbed.words import listed
 
 MOST_BARS, MOST_PRICED = 64, 16
 MOST_SPARE = 1.5
+"""Under RoCE, an axis is stretched to another variant's by no more than this."""
 
 
 def charts(contents: Contents, logs: Sequence[Line] = ()) -> dict[str, Figure]:
@@ -53,7 +54,7 @@ def _of_roce(contents: Contents) -> dict[str, Figure | None]:
     for each in variants:
         peers = [other for other in variants if _scale(other.run) == _scale(each.run)]
         longest_s = _longest_s(each.run, [other.run for other in peers])
-        top_gbps = max(fastest[other] for other in peers)
+        top_gbps = max(fastest[x] for x in peers if fastest[x] <= MOST_SPARE * fastest[each])
         found[f"rates-{each.number}"] = flows.flow_rates(each, longest_s, top_gbps)
         found[f"queues-{each.number}"] = queues.queues(each, longest_s, deepest)
         found[f"pauses-{each.number}"] = pauses.pauses(each, longest_s)
@@ -69,7 +70,7 @@ def _scale(run: Run) -> tuple[bool, float]:
 
 
 def _longest_s(run: Run, peers: Sequence[Run]) -> float:
-    """Where its time axis ends, on its own clock. Under RoCE, one far longer is no guide."""
+    """Where its time axis ends, on its own clock."""
     if not run.roce:
         return max(peer.time_s for peer in peers)
     times_s = (x.time_s / x.roce.slowdown * run.roce.slowdown for x in peers if x.roce)

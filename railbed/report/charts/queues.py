@@ -67,7 +67,7 @@ def queues(variant: Variant, longest_s: float, top_bytes: int) -> Figure | None:
         name = f"longest of {len(others)} more" if others[1:] else "→".join([*ports][-1])
         data.append(line(name, _highest(others), color=GREY, width=1.2))
     if held:
-        name = "waiting for credit, most of one NIC"
+        name = "waiting for credit (fullest input)"
         data.append(line(name, _highest([*held.values()]), color=BLUE, width=3))
     marks = zip(ecn_bytes(variant.keys), ("from", "all above"), ("dot", "dash"), strict=False)
     data += [
