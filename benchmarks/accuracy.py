@@ -1,7 +1,7 @@
 """Every library scenario on real packets, against the textbook and against the model.
 
-Those that are too large to emulate are timed in the model. An argument names a folder to keep the
-results in.
+Those that are too large to emulate are timed in the model, and `benchmarks.roce` has those of RoCE.
+An argument names a folder to keep the results in.
 """
 
 import sys
@@ -14,6 +14,7 @@ from railbed import predict, run
 from railbed.results.records import Run
 from railbed.runner.miniatures import model_only
 from railbed.schema.loader import library, load_unbuilt, miniature
+from railbed.schema.sections.transport import ROCE
 
 TEXTBOOK_CASES = {"ecmp-vs-rail": 4, "eight-gpus": 8}  # and their NICs a server
 
@@ -28,7 +29,8 @@ def main() -> None:
     errors: list[float] = []
     large = [name for name in library() if model_only(load_unbuilt(name))]
     miniatures = set(map(miniature, large))
-    for name in (name for name in library() if name not in large):
+    lossless = [name for name in library() if load_unbuilt(name).transport.kind == ROCE]
+    for name in (name for name in library() if name not in large + lossless):
         start = time.monotonic()
         result = run(name, out=Path(sys.argv[1], name) if sys.argv[1:] else None)
         took_s = time.monotonic() - start

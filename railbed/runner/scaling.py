@@ -70,7 +70,8 @@ def scaled(real: Experiment, rate_bps: float, sized_for_bps: float | None = None
         size = scale.payload_bytes(job, nic_blocks, port_bps, failures=failures)
     sizes = [size, *(scale.shrunk_bytes(other, size / job.size_bytes) for other in others)]
     ran = resized(real, rate_bps, sizes)
-    scale.refuse_large_job(ran.workload)
+    frames = ran.workload.flows.size_bytes.sum() / wire.FRAME_PAYLOAD_BYTES
+    scale.refuse_large_job(ran.workload, frames)
     scale.refuse_many_sockets(ran.workload)
     with suppress(StuckError):  # a job that is cut off ends by itself
         scale.refuse_long_run(max(predict(ran, ran.routes).job_times_s))

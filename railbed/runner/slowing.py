@@ -22,7 +22,8 @@ WHOLE_FRAMES, WHOLE_MEMORY_BYTES = 300_000, 5 * 2**29
 """A payload within both runs whole."""
 CUT_SHARE = 0.3
 """One that is not is cut to this share of them, unless congestion control needs more."""
-REACTIONS = 8
+REACTIONS = 4
+"""Cuts of the rate in a row. At first each halves it, so these suit an incast of 16."""
 USUAL_RECOVERY_S = 330e-6  # DCQCN's, which stands in for that of a user's control
 
 HEADROOM = 1.7
@@ -31,7 +32,7 @@ WATCHED_S = 10
 """A run that somebody watches lasts at least this long."""
 
 # What the host spends, in units of a frame between a NIC and its switch.
-UPLINK_COST, NVLINK_COST, CREDIT_COST, EXCHANGE_COST = 0.2, 0.08, 0.6, 1.0
+UPLINK_COST, NVLINK_COST, CREDIT_COST, EXCHANGE_COST = 0.2, 0.15, 0.4, 1.0
 
 
 def slowed(real: Experiment, rate_bps: float) -> Experiment:
@@ -52,7 +53,9 @@ def slowed(real: Experiment, rate_bps: float) -> Experiment:
         ideal_latency_s=0,
         epochs=[replace(epoch, start_s=epoch.start_s * stretch) for epoch in real.epochs],
     )
-    scale.refuse_large_job(workload, PAYLOAD_BYTES)
+    flows = workload.flows
+    costs = np.where(fabric.on_nvlink(flows.src, flows.dst), NVLINK_COST, 1)
+    scale.refuse_large_job(workload, float(flows.size_bytes @ costs) / PAYLOAD_BYTES)
     scale.refuse_long_run(max(_predicted(ran).job_times_s))
     return ran
 

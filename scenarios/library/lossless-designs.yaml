@@ -17,7 +17,7 @@ workload:
 compare:
   ecmp: {routing: ecmp}
   adaptive: {routing: adaptive}
-  scheduled: {routing: scheduled, transport: {congestion_control: none}}
+  scheduled: {routing: scheduled}
 expect:
   - {metric: drops, at_most: 0}
   - {variant: adaptive, metric: time, relative_to: ecmp, at_most: 0.9}

@@ -109,10 +109,9 @@ def refuse_large_fabric(fabric: Fabric, name: str) -> None:
     _refuse(int(fabric.endpoints.place.max()) + 1, BRIDGE_PORTS, "GPUs in an NVLink domain")
 
 
-def refuse_large_job(workload: Workload, frame_bytes: int = wire.FRAME_PAYLOAD_BYTES) -> None:
+def refuse_large_job(workload: Workload, frames: float) -> None:
     """`workload` must already be scaled to the size that would run."""
     _refuse(len(workload.flows), MOST_FLOWS, "connections")
-    frames = sum(flow.size_bytes for flow in workload.flows) / frame_bytes
     _refuse(round(frames), MOST_FRAMES, "frames of data")
     most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 >> 20
     _refuse(workload.memory_bytes >> 20, most, "MiB of tensors, against half this host's memory")

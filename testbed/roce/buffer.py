@@ -21,7 +21,7 @@ class Account:
         latency_s = plan.latencies[link] / SECOND
         self.headroom_bytes = round(plan.settings.headroom(plan.rates_bps[link], latency_s))
         self.shared = self.in_headroom = self.peak = 0
-        self.drops = self.marks = 0
+        self.drops = 0
         """Of frames that got to no port's queue."""
         self.pausing = False
         self.pauses_begun = 0

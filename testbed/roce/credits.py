@@ -19,7 +19,8 @@ Send = Callable[[bytes], None]
 class VirtualQueue:
     """A leaf's queue for one destination.
 
-    Requests and grants give totals so far, so a later one makes up for one that is lost.
+    Requests and grants give totals so far, so a later one makes up for one that is lost. ECN
+    does not read this queue: when it fills, PFC stops the NIC.
     """
 
     def __init__(self, buffer: Buffer, port: Port, src: int, dst: int, send: Send) -> None:
@@ -45,9 +46,6 @@ class VirtualQueue:
             frame, account, onward = self._queue.popleft()
             self._sent += len(frame) + GAP_BYTES
             self._buffer.release(account, len(frame))
-            if self._buffer.marks(frame, self._taken - self._sent):
-                frame = frames.marked(frame)
-                account.marks += 1
             onward(frame, account)
 
     def ask_again(self) -> None:

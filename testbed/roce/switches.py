@@ -66,7 +66,7 @@ class Switches:
             yield link, LinkCounters(*counts)
             x.peak = x.queued
         for link, y in self.inlets.items():
-            yield link, LinkCounters(drops=y.drops, peak_held_bytes=y.peak, ecn_marks=y.marks)
+            yield link, LinkCounters(drops=y.drops, peak_held_bytes=y.peak)
             y.peak = y.shared + y.in_headroom
 
     def find_deadlocks(self) -> list[Deadlock]:

@@ -195,12 +195,12 @@ def test_adaptive_routing_avoids_a_slow_uplink_and_spraying_does_not():
 def test_a_scheduled_incast_waits_at_the_ingress_and_crosses_only_on_credit():
     flows = [f"{n} -> 0 500kB" for n in range(2, 8)]
     sprayed = Rig(leaves(*flows, routing="spray", buffer="32MB")).run()
-    rig = Rig(leaves(*flows, routing="scheduled", buffer="32MB"))
+    rig = Rig(leaves(*flows, routing="scheduled", buffer="32MB", congestion_control="dcqcn"))
     out = [rig.tap("leaf1", spine) for spine in ("spine0", "spine1")]
     back = [rig.tap(spine, "leaf1") for spine in ("spine0", "spine1")]
     rig.run()
     assert rig.peak() < 10 * FRAME < sprayed.peak() / 10 and rig.peak("peak_held_bytes") > 300_000
-    assert rig.time_s == pytest.approx(sprayed.time_s, rel=0.03)
+    assert rig.time_s == pytest.approx(sprayed.time_s, rel=0.03) and not rig.total("ecn_marks")
     grants = [
         (at, frames.CREDIT.unpack_from(x, 42)[1])
         for own in back
