@@ -7,10 +7,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 
+from railbed.interactive.live_roce import RoceWatch
 from railbed.interactive.session import FabricState
 from railbed.report.text.causes import as_it_stands
 from railbed.results.diagnosis import cause_of
@@ -21,10 +22,15 @@ from testbed.emulator import wire
 from testbed.emulator.client import Emulator
 from testbed.emulator.host.counters import QUEUE, SENT, TIME
 from testbed.emulator.host.exits import exits
+from testbed.emulator.roce.live import LiveReading
 from testbed.engine import Outcome, Table
 from testbed.errors import HostError, InputError, JobError
 from testbed.fabric.elements import Route
 from testbed.model.engine import predict
+
+if TYPE_CHECKING:
+    from testbed.emulator.roce.server import RoceServer
+    from testbed.emulator.server import Server
 
 Change = Callable[[FabricState], FabricState]
 
@@ -56,7 +62,9 @@ class LiveView:
         self._nics = sorted({port.link for port in ports})
         if not (sent := float(predict(ran).link_totals[self._nics, 0].sum())):
             raise InputError("This workload never leaves a server, so there is nothing to watch.")
-        # Converts bytes a second on the NICs, headers included, to bus bandwidth.
+        self.roce = RoceWatch(ran, KEPT_S) if ran.roce else None
+        self._slowdown, self._stopped = ran.roce.slowdown if ran.roce else 1, ""
+        # Under TCP, converts bytes a second on the NICs, headers included, to bus bandwidth.
         self._busbw_per_byte = (
             ran.job.busbw_bps(1) / sent * wire.FRAME_PAYLOAD_BYTES / wire.FRAME_BYTES
         )
@@ -72,12 +80,8 @@ class LiveView:
         while True:
             self._apply_requests()
             began_as = self._version
-            self._window.clear()
-            reading: Table | Outcome = self._emulator.server.begin(self.state.experiment)
-            while not isinstance(reading, Outcome):
-                self._show(reading)
-                self._apply_requests()
-                reading = self._emulator.server.follow(TICK_S)
+            if not (reading := self._iterate()):
+                continue
             self._note("now", None)
             assert reading.measurement
             if reading.measurement.wrong:
@@ -87,6 +91,31 @@ class LiveView:
                 if self.state.experiment.policy.flowlets or reading.reroutes:  # known only now
                     *_, last = reading.stretches(self.state.experiment.epochs)
                     self._list_flows(self.state, last.routes)
+
+    def _iterate(self) -> Outcome | None:
+        """None if a deadlock stopped it. That stays on show until something is changed."""
+        self._window.clear()
+        server = cast("Server | RoceServer", self._emulator.server)
+        reading: Table | LiveReading | Outcome = server.begin(self.state.experiment)
+        while not isinstance(reading, Outcome):
+            if not isinstance(reading, LiveReading):
+                self._show(reading)
+            else:
+                self._show_roce(reading)
+                if reading.stopped:
+                    self._stand_still(reading.stopped)
+                    return None
+            self._apply_requests()
+            reading = server.follow(TICK_S)
+        return reading
+
+    def _stand_still(self, message: str) -> None:
+        self._writer.warn(message)
+        self._pace, self._stopped, version = "stopped by a deadlock", message, self._version
+        self._note("now", None)
+        while self._version == version:
+            time.sleep(TICK_S)
+            self._apply_requests()
 
     def _apply_requests(self) -> None:
         with suppress(Empty):
@@ -100,7 +129,7 @@ class LiveView:
                     done.set_exception(refusal)
                     continue
                 if change_words := _difference(self.state, wanted):
-                    self._pace = TIMING
+                    self._pace, self._stopped = TIMING, ""
                     self._window.clear()  # so that no reading mixes the old paths with the new
                     self._apply(wanted)
                     self._note("changes", change_words)
@@ -119,6 +148,8 @@ class LiveView:
             "culprit": cause.link and cause.link.name,
             "cause": as_it_stands(seen, cause),
         }
+        if self.roce:
+            self.roce.set_paths(path for flow in seen.flows for path in flow.paths)
         self.state = state
         self._version += 1
         self._publish()
@@ -132,13 +163,24 @@ class LiveView:
             queues = np.mean([each[:, QUEUE] for each in list(self._window)[-2:]], axis=0)
             shares = (speeds / rates).round(2).tolist()
             self._links = list(zip(shares, queues.astype(int).tolist(), strict=True))
-            self._note("now", round(speeds[self._nics].sum() * self._busbw_per_byte))
+            if not self.roce:
+                self._note("now", round(speeds[self._nics].sum() * self._busbw_per_byte))
+
+    def _show_roce(self, reading: LiveReading) -> None:
+        assert self.roce
+        if not self._window:  # a change may have started the run again
+            self.roce.restart()
+        self._show(reading.links)
+        self.roce.add(reading, credits=self.state.experiment.policy.credits)
+        if self.roce.busbw_bps is not None:
+            self._note("now", round(self.roce.busbw_bps))
 
     def _record(self, seen: Outcome, reasons: list[str]) -> None:
         """The Result keeps the first valid iteration of each state."""
         state = self.state
         busbw_bps = state.experiment.job.busbw_bps(seen.job_times_s[0])
-        self._pace = f"{busbw_bps / self.ideal_bps:.0%} of ideal, {format_rate(busbw_bps)}"
+        rate = format_rate(busbw_bps * self._slowdown)
+        self._pace = f"{busbw_bps / self.ideal_bps:.0%} of ideal, {rate}"
         if reasons:
             self._pace = f"the last iteration was invalid, as {reasons[0]}"
         self._note("iterations", None if reasons else busbw_bps, reasons)
@@ -148,7 +190,7 @@ class LiveView:
             self._writer.add(state.run_of(seen))
 
     def _note(self, series: str, *values: object) -> None:
-        now = round(time.monotonic() - self._start, 2)
+        now = round(self.roce.now_s if self.roce else time.monotonic() - self._start, 2)
         self._plot[series].append((now, *values))
         for points in self._plot.values():
             while points and points[0][0] < now - KEPT_S:
@@ -164,7 +206,7 @@ class LiveView:
             "cuts": self.state.cuts,
             "links": self._links,
             **{name: list(points) for name, points in self._plot.items()},
-        }
+        } | ({"roce": self.roce.snapshot, "stopped": self._stopped} if self.roce else {})
 
 
 def _difference(before: FabricState, after: FabricState) -> str:

@@ -16,15 +16,18 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from railbed.interactive.live_view import KEPT_S, LiveView
 from railbed.interactive.session import FabricState, command_words, session, session_writer
+from railbed.report.charts.figures import LINE_COLOURS
+from railbed.report.charts.queues import ecn_bytes
 from railbed.report.drawing.picture import blank
-from railbed.report.drawing.shades import SHADES
+from railbed.report.drawing.shades import PAUSED_SCALE, SHADES
 from railbed.report.rendering import plotly_script, render
 from railbed.report.text import terminal
 from railbed.results.records import Result
 from railbed.runner.writer import Progress
 from railbed.schema import lookup
 from railbed.schema.scenario import Scenario
-from testbed.emulator.wire import FRAME_BYTES
+from testbed import transport
+from testbed.emulator import wire
 from testbed.errors import InputError, RailbedError
 
 HOSTS = ("127.0.0.1", "localhost")
@@ -127,13 +130,15 @@ def _refusal(request: Request, token: str) -> str:
 
 def _page(live: LiveView, title: str) -> str:
     state = live.state
-    fabric = state.real.fabric
+    fabric, roce = state.real.fabric, live.roce
+    pausable = [link[:2] for link in fabric.links if link.kind != "nvlink"] if roce else []
     return render(
         "live.html",
         title=title or "Railbed",
-        svg=blank(state.real.topology.picture()).svg(),
+        svg=blank(state.real.topology.picture(), pausable).svg(),
         policies=list(state.policies),
         rate_bps=state.rate_bps,
+        hardware_bps=state.real.rate_bps if roce else None,
         shades=SHADES,
         plotly=plotly_script(),
         constants={
@@ -141,10 +146,15 @@ def _page(live: LiveView, title: str) -> str:
             "gpus": list(fabric.gpus),
             "shades": [shade[:3] for shade in SHADES],
             "idealBps": live.ideal_bps,
-            "frameBytes": FRAME_BYTES,
+            "frameBytes": transport.FRAME_BYTES if roce else wire.FRAME_BYTES,
             "keptSeconds": KEPT_S,
-        },
+        }
+        | ({"roce": roce.constants | _roce_looks(state)} if roce else {}),
     )
+
+
+def _roce_looks(state: FabricState) -> dict[str, object]:
+    return {"ecnBytes": ecn_bytes(state.keys), "colours": LINE_COLOURS, "pausedScale": PAUSED_SCALE}
 
 
 def listen(port: int) -> socket.socket:

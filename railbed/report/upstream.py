@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from railbed.results.roce_records import Deadlock
 from railbed.results.snapshot import Ends, Link, by_number
@@ -10,6 +10,8 @@ from testbed.transport import FRAME_BYTES
 
 QUEUE_BYTES = 6 * FRAME_BYTES
 """Flows that merely take turns keep a few frames waiting. More than this is a queue."""
+
+Item = TypeVar("Item")
 
 
 class Row(NamedTuple):
@@ -57,10 +59,10 @@ def upstream(
     return [Row(link, places[link][1], link in paused) for link in sorted(places, key=order)]
 
 
-def thinned(rows: Sequence[Row], most: int) -> list[Row]:
-    """Spread evenly, so that every distance from the congestion is still there."""
-    count = min(most, len(rows))
-    return [rows[n * len(rows) // count] for n in range(count)]
+def thinned(items: Sequence[Item], most: int) -> list[Item]:
+    """No more than so many, evenly spread, and with the first."""
+    count = min(most, len(items))
+    return [items[n * len(items) // count] for n in range(count)]
 
 
 def paused_s(link: Link) -> float:

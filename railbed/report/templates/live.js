@@ -6,7 +6,7 @@ const byId = (id) => document.getElementById(id);
 const list = document.querySelector("select");
 const POLL_MS = 250, RETRY_MS = 2000, PATIENCE_MS = 5000;
 // One flow alone keeps a few frames waiting at a switch. More means that flows compete.
-const QUEUE_FRAMES = 6, LONG_QUEUE_FRAMES = 18;
+const QUEUE_FRAMES = 6, LONG_QUEUE_FRAMES = 18, LONG_ROCE_BYTES = 2 ** 20;
 const DOWN = constants.shades.length - 1;
 let state, paths = { loads: {} }, pathsVersion, ended = false;
 
@@ -40,7 +40,8 @@ const drawing = new Drawing(byId("fabric"), {
     const [share, queue] = counters(link);
     const cables = numbersOf.get(link).length;
     const full = `${Math.round(100 * share)}% full${cables > 1 ? ` on the busiest of ${cables} cables` : ""}`;
-    return isCut(link) ? "cut" : `${full}, queue ${spellSize(queue)}${link.includes("nvswitch") ? "" : `, ${flows}`}`;
+    const more = constants.roce ? pauseWords(link) : "";
+    return isCut(link) ? "cut" : `${full}, queue ${spellSize(queue)}${more}${link.includes("nvswitch") ? "" : `, ${flows}`}`;
   },
   shown: offerCut,
   clicked(link) {
@@ -64,7 +65,9 @@ function offerCut() {
 function shadeOf(link) {
   const [share, queue] = counters(link);
   const frames = gpus.has(link.split("→")[0]) ? 0 : queue / constants.frameBytes; // a NIC always has a backlog
-  if (share > 0.75 && frames > QUEUE_FRAMES) return frames > LONG_QUEUE_FRAMES ? 5 : 4;
+  // Under RoCE a port that is paused has a queue too, and one that ECN always marks is long.
+  const long = constants.roce ? (constants.roce.ecnBytes[1] ?? LONG_ROCE_BYTES) / constants.frameBytes : LONG_QUEUE_FRAMES;
+  if ((share > 0.75 || constants.roce) && frames > QUEUE_FRAMES) return frames > long ? 5 : 4;
   return share > 0.75 ? 2 : Number(share > 0);
 }
 
@@ -83,15 +86,18 @@ function paint() {
 }
 
 function plot() {
-  const mbps = (points) => ({ x: points.map((p) => p[0]), y: points.map((p) => p[1] && p[1] / 1e6) });
+  const { roce } = constants;
+  const [perSecond, perBps] = roce ? [1e3 / roce.slowdown, roce.slowdown / 1e9] : [1, 1e-6];
+  const scaled = (points) => ({ x: points.map((p) => p[0] * perSecond), y: points.map((p) => p[1] && p[1] * perBps) });
   const last = Math.max(20, state.now.at(-1)?.[0] ?? 0);
-  const range = [Math.max(0, last - constants.keptSeconds), last + 1];
-  const ideal = constants.idealBps / 1e6;
+  const range = [Math.max(0, last - constants.keptSeconds), last + 1].map((x) => x * perSecond);
+  const changes = state.changes.map(([x, text]) => [x * perSecond, text]);
+  const ideal = constants.idealBps * perBps;
   const grid = { gridcolor: "#e6e8eb", zeroline: false };
   drawPlot("plot", {
     data: [
-      { name: "NIC counters", mode: "lines", line: { color: "#1f6fb2", width: 3 }, ...mbps(state.now) },
-      { name: "iteration", mode: "markers", marker: { color: "#b23c00", size: 12 }, ...mbps(state.iterations) },
+      { name: roce ? "data arriving" : "NIC counters", mode: "lines", line: { color: "#1f6fb2", width: 3 }, ...scaled(state.now) },
+      { name: "iteration", mode: "markers", marker: { color: "#b23c00", size: 12 }, ...scaled(state.iterations) },
       { name: "ideal", mode: "lines", line: { color: "#1c2128", dash: "dot" }, x: range, y: [ideal, ideal] },
     ],
     layout: {
@@ -100,14 +106,15 @@ function plot() {
       plot_bgcolor: "#ffffff",
       margin: { l: 56, r: 8, t: 30, b: 44 },
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-      xaxis: { title: { text: "seconds" }, range, ...grid },
-      yaxis: { title: { text: "measured busbw (Mbps)" }, range: [0, 1.15 * ideal], ...grid },
-      shapes: state.changes.map(([x]) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: "#8a929c", width: 1 } })),
-      annotations: state.changes.map(([x, text]) => ({
+      xaxis: { title: { text: roce ? "hardware time (ms)" : "seconds" }, range, ...grid },
+      yaxis: { title: { text: roce ? "busbw (Gbps)" : "measured busbw (Mbps)" }, range: [0, 1.15 * ideal], ...grid },
+      shapes: changes.map(([x]) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: "#8a929c", width: 1 } })),
+      annotations: changes.map(([x, text]) => ({
         x, y: 0, text: text.replace(/[<&]/g, " "), textangle: -90, xanchor: "right", yanchor: "bottom", showarrow: false,
       })),
     },
   }, { staticPlot: true });
+  if (state.roce) plotRoce(range, perSecond, changes);
 }
 
 // The sentence, the drawing and the head of the list all name the same link.
@@ -146,6 +153,7 @@ async function show(latest) {
   offerCut();
   drawing.refresh();
   paint();
+  if (state.roce) showRoce();
   plot();
 }
 

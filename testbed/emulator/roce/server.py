@@ -11,6 +11,7 @@ from testbed.emulator.host.child import ChildProcess
 from testbed.emulator.host.commands import SET_UP_TIMEOUT_S
 from testbed.emulator.roce import cables
 from testbed.emulator.roce.control import routes_in
+from testbed.emulator.roce.live import LiveReading
 from testbed.emulator.roce.trial import SENT, Trial
 from testbed.emulator.scale import LONGEST_RUN_S
 from testbed.engine import Outcome, Table
@@ -62,23 +63,41 @@ class RoceServer:
     def work_a_second(self, experiment: Experiment) -> tuple[Table, float]:
         """Each link's bytes, and the exchanges of frames, that this host manages in a second."""
         trial, before = self._start(experiment), self._cables.exchanges
-        while not trial.over and time.monotonic() < trial.pace.start_s + CALIBRATION_S:
-            trial.step()
+        try:
+            while not trial.over and time.monotonic() < trial.pace.start_s + CALIBRATION_S:
+                trial.step()
+        except JobError:
+            if not trial.reading().deadlocks:  # a deadlock is for the run itself to report
+                raise
         self._trial, time_s = None, time.monotonic() - trial.pace.start_s
         return trial.readings[-1][:, SENT] / time_s, (self._cables.exchanges - before) / time_s
 
     def measure(self, experiment: Experiment) -> Outcome:
         self._start(experiment)
-        outcome = self.follow(math.inf)
+        outcome = self._run(math.inf)
         assert isinstance(outcome, Outcome)
         return outcome
 
-    def begin(self, experiment: Experiment) -> Table:
+    def begin(self, experiment: Experiment) -> LiveReading:
         """Start to measure, and return the first reading of the counters. Then call `follow`."""
         return self._start(experiment).reading()
 
-    def follow(self, seconds: float) -> Table | Outcome:
-        """Return a reading taken `seconds` from now, or the Outcome if the run ends first."""
+    def follow(self, seconds: float) -> LiveReading | Outcome:
+        """Return a reading taken `seconds` from now, or the Outcome if the run ends first.
+
+        A run that a deadlock has stopped gives a last reading, so that the deadlock can be shown.
+        """
+        trial = self._trial
+        assert trial
+        try:
+            return self._run(seconds)
+        except JobError as error:
+            if not (reading := trial.reading()).deadlocks:
+                raise
+            self._trial = None
+            return reading._replace(stopped=str(error))
+
+    def _run(self, seconds: float) -> LiveReading | Outcome:
         trial, until = self._trial, time.monotonic() + seconds
         assert trial
         while True:

@@ -12,8 +12,9 @@ from testbed.emulator.roce import pace, stalls
 from testbed.emulator.roce.cables import Cables, Silence, nic_links
 from testbed.emulator.roce.control import Control
 from testbed.emulator.roce.hosts import Ending, Reading, table
+from testbed.emulator.roce.live import LiveReading
 from testbed.emulator.roce.tap import Taps
-from testbed.engine import LinkSamples, Measurement, Outcome, RoceReadings, Table, flow_times_s
+from testbed.engine import LinkSamples, Measurement, Outcome, RoceReadings, flow_times_s
 from testbed.errors import InputError
 from testbed.experiment import Experiment
 from testbed.roce.counters import LinkCounters
@@ -93,9 +94,10 @@ class Trial:
         if until == self._ask_at:
             self._react()
 
-    def reading(self) -> Table:
-        """The latest, as a row for each link: the time, and then its LinkCounters."""
-        return np.insert(self.readings[-1], 0, self.times_s[-1], axis=1)
+    def reading(self) -> LiveReading:
+        links = np.insert(self.readings[-1], 0, self.times_s[-1], axis=1)
+        lasting = [each for each in self._switches.deadlocks if each.end_s is None]
+        return LiveReading(links, self.delivered[-1], lasting)
 
     def _enter(self, number: int) -> None:
         self._epoch = number
