@@ -98,8 +98,9 @@ def designs(targets: Targets) -> None:
         seen = figures(own)
         time_us, tail_us = (1e6 * (x or 0) / seen.slowdown for x in (own.time_s, seen.tail_flow_s))
         figure = (
-            f"  {name}: {time_us:.0f} us, tail {tail_us:.0f} us, queue {seen.peak_queue_bytes:,} B, "
-            f"held {seen.peak_held_bytes:,} B, {seen.pauses} pauses, {seen.ecn_marks} marks"
+            f"  {name}: {time_us:.0f} us, tail {tail_us:.0f} us, "
+            f"queue {seen.peak_queue_bytes:,} B, held {seen.peak_held_bytes:,} B, "
+            f"{seen.pauses} pauses, {seen.ecn_marks} marks"
         )
         targets.report(figure, "no drops", met=not seen.drops)
 

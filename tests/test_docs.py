@@ -11,7 +11,9 @@ from typer.testing import CliRunner
 from controllers.policies import POLICIES
 from railbed import Result, Scenario, load, predict
 from railbed.cli import app
+from railbed.results.finding import Cause
 from railbed.results.records import Cost, Run
+from railbed.results.roce_records import RoceFigures
 from railbed.schema.loader import library
 from railbed.schema.scenario import EmulationSection
 from railbed.schema.sections.expectations import METRICS
@@ -19,6 +21,7 @@ from railbed.schema.sections.fabric import FabricSection
 from railbed.schema.sections.failures import Failure
 from railbed.schema.sections.prices import Prices
 from railbed.schema.sections.training import ModelSection, TrainingKeys
+from railbed.schema.sections.transport import DcqcnSection, EcnSection, TransportSection
 from railbed.schema.sections.workload import WorkloadSection
 from testbed.emulator.measurement.verdict import Evidence
 from testbed.errors import JobError
@@ -185,6 +188,10 @@ def test_the_python_example_runs(capsys):
         ("scenarios.md", [*METRICS, *library(), *COLLECTIVES, *Failure.model_fields]),
         ("routing.md", POLICIES),
         ("results.md", [*Result.model_fields, *Run.model_fields]),
+        ("results.md", [*RoceFigures.model_fields, *Cause.model_fields]),
+        ("roce.md", TransportSection.model_fields.keys() - {"ecn", "dcqcn"}),
+        ("roce.md", [f"ecn.{key}" for key in EcnSection.model_fields]),
+        ("roce.md", [f"dcqcn.{key}" for key in DcqcnSection.model_fields]),
         ("fidelity.md", Evidence.__annotations__),
     ],
 )

@@ -12,7 +12,7 @@ RESULT, REPORT, COMPARISON = "result.json", "report.html", "comparison.html"
 EXPORTS = (
     *(f"{name}.svg" for name in ("fabric", "bandwidth", "sweep", "sizes", "cost")),
     *(f"{name}-[0-9]*.svg" for name in ("fabric", "links", "timeline", "matrix")),
-    *("runs.csv", "links.csv", "sweep.csv", "timeline.perfetto.json"),
+    *("runs.csv", "links.csv", "flows.csv", "sweep.csv", "timeline.perfetto.json"),
 )
 MOST_BYTES = 2**30
 

@@ -226,7 +226,7 @@ class Traffic:
         if not cause.flow_count or self._topology.direct:
             return cause
         routes, cables = self._period_routes, []
-        if cause.link and cause.limit == "link":
+        if cause.link and cause.limit != "cut":
             ends, links = cause.link.ends, self._fabric.links
             cables = [i for i in self._fabric.ports[ends[0]].values() if links[i].dst == ends[1]]
         counts = {}

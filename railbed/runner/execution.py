@@ -20,7 +20,8 @@ def make_run(engine: Engine, real: Experiment, writer: ResultWriter) -> None:
     for rate_bps in (rates := engine.rates_bps(real)):
         rate = format_rate(rate_bps)
         ran = engine.scaled(first_try(real), rate_bps)
-        writer.announce(engine.activity.format(label=real.label, rate=rate, place=writer.place))
+        slowed = f"{rate} on a slowed clock" if ran.roce else rate
+        writer.announce(engine.activity.format(label=real.label, rate=slowed, place=writer.place))
         done = _execute(engine, real, ran)
         if real.fallback and not done.outcome.finished:
             if isinstance(second := real.fallback.experiment, str):

@@ -148,7 +148,7 @@ class Variant(Section):
         return units.parse_duration(self.time_limit) if self.time_limit else None
 
     @property
-    def _nic_rate_bps(self) -> float:
+    def nic_rate_bps(self) -> float:
         """Listed cables may each have a rate of their own."""
         listed = self.transport.kind != TCP and (
             self.fabric.links or is_user_file(self.fabric.kind)
@@ -158,7 +158,7 @@ class Variant(Section):
     @cached_property
     def roce(self) -> Roce | None:
         """None under TCP. Raises KeyProblem."""
-        return self.transport.settings(self._nic_rate_bps, self._limit_s)
+        return self.transport.settings(self.nic_rate_bps, self._limit_s)
 
     @property
     def datapath(self) -> str:
@@ -185,7 +185,7 @@ class Variant(Section):
         tunes = bool(self.hardware)
         filled = {
             "routing": "ecmp" if self.controller else self.routing,  # a controller leaves it unused
-            "transport": self.transport.resolved(self._nic_rate_bps),
+            "transport": self.transport.resolved(self.nic_rate_bps),
             "fabric": self.fabric.resolved(),
             "workload": self.workload.resolved(tunes),
             "neighbours": tuple(neighbour.resolved(tunes) for neighbour in self.neighbours),

@@ -124,7 +124,8 @@ def _unused(variant: Variant, *, spelt_out: bool) -> Iterator[tuple[str, str]]:
         and resolved.gpus_per_server != fabric.gpus_per_server
     ):
         yield "fabric.gpus_per_server", f"the fabric's file makes it {resolved.gpus_per_server}"
-    if not has_nvlink(variant) and resolved.nvlink_rate != usual.nvlink_rate:
+    usual_bps = variant.hardware.nvlink_rate if variant.hardware else usual.nvlink_rate
+    if not has_nvlink(variant) and resolved.nvlink_rate != usual_bps:
         yield "fabric.nvlink_rate", "each server has only one GPU"
     if resolved.spines == 0:
         if fabric.spines:
