@@ -53,6 +53,7 @@ class RoceWatch:
             "flowCount": int(on_fabric.sum()),
         }
         self._turns: set[tuple[str, ...]] = set()
+        self._for_credit: set[Ends] = set()
         self._window: deque[LiveReading] = deque(maxlen=WINDOW_READINGS)
         self._samples: deque[Sample] = deque()
         self.now_s = self._routed_s = 0.0
@@ -60,8 +61,9 @@ class RoceWatch:
         """Of the data that is arriving, so that frames which are sent again do not count."""
         self.snapshot: dict[str, Any] | None = None
 
-    def set_paths(self, paths: Iterable[Sequence[str]]) -> None:
+    def set_paths(self, paths: Iterable[Sequence[str]], *, credits: bool) -> None:
         """All that matters of them is which link follows which."""
+        self._for_credit = {self._ends[x] for x in np.flatnonzero(self._from_nic) if credits}
         turns = {tuple(path[n : n + 3]) for path in paths for n in range(len(path) - 2)}
         if turns != self._turns:
             self._turns, self._routed_s = turns, self.now_s
@@ -70,7 +72,7 @@ class RoceWatch:
         """The counters are at 0 again."""
         self._window.clear()
 
-    def add(self, reading: LiveReading, *, credits: bool) -> None:
+    def add(self, reading: LiveReading) -> None:
         self._window.append(reading)
         self.busbw_bps = None
         if len(self._window) < 2:
@@ -82,7 +84,7 @@ class RoceWatch:
         span_s = links[0, TIME] - first.links[0, TIME]
         speeds = (reading.delivered_bytes - first.delivered_bytes) / span_s
         self.busbw_bps = float(speeds[self._own].sum() * self._busbw_per_byte)
-        held = links[:, HELD] * self._from_nic * credits
+        held = links[:, HELD] * self._from_nic * bool(self._for_credit)
         paused = (links[:, PAUSED] - last.links[:, PAUSED]) / step_s
         self._samples.append(
             Sample(
@@ -109,12 +111,12 @@ class RoceWatch:
     def _rows(self, queues: Table, paused: Table, recent: Mask) -> dict[Ends, str]:
         """With their labels. Links that were paused only under earlier paths come last."""
         pairs = list(self._pairs)
-        lately, ever = (
-            [pairs[n] for n in np.flatnonzero(own.any(axis=0))] for own in (paused[recent], paused)
-        )
+        totals = paused[recent].sum(axis=0)
+        lately = {pairs[n]: totals[n] for n in np.flatnonzero(totals)}
+        ever = [pairs[n] for n in np.flatnonzero(paused.any(axis=0))]
         longest = dict(zip(pairs, queues[recent].max(axis=0), strict=True))
-        rows = thinned(upstream(self._turns, {*lately}, longest), MOST_ROWS) if lately else []
-        found = {row.link: row.label for row in rows}
+        rows = upstream(self._turns, lately, longest, self._for_credit) if lately else []
+        found = {row.link: row.label for row in thinned(rows, MOST_ROWS)}
         earlier = [ends for ends in ever if ends not in found and ends not in lately]
         return found | {ends: _name(ends) for ends in earlier[: MOST_ROWS - len(found)]}
 

@@ -149,7 +149,8 @@ class LiveView:
             "cause": as_it_stands(seen, cause),
         }
         if self.roce:
-            self.roce.set_paths(path for flow in seen.flows for path in flow.paths)
+            paths = (path for flow in seen.flows for path in flow.paths)
+            self.roce.set_paths(paths, credits=state.experiment.policy.credits)
         self.state = state
         self._version += 1
         self._publish()
@@ -171,7 +172,7 @@ class LiveView:
         if not self._window:  # a change may have started the run again
             self.roce.restart()
         self._show(reading.links)
-        self.roce.add(reading, credits=self.state.experiment.policy.credits)
+        self.roce.add(reading)
         if self.roce.busbw_bps is not None:
             self._note("now", round(self.roce.busbw_bps))
 

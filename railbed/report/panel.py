@@ -7,13 +7,13 @@ from itertools import pairwise
 
 from markupsafe import Markup, escape
 
-from railbed.report.charts.figures import hardware_duration
 from railbed.report.contents import Variant
 from railbed.report.drawing.pauses import paused_shares
 from railbed.report.drawing.picture import Picture, picture_of
 from railbed.report.text.causes import Story, story
 from railbed.report.text.failures import detour
 from railbed.report.upstream import cycle_links
+from railbed.results.clock import duration
 from railbed.results.snapshot import Ends, Flow
 from railbed.results.traffic import MOST_PATHS_LISTED
 
@@ -137,7 +137,7 @@ class Panel:
             for ends in dead:
                 if moves := [x for x, hops in zip(impact.moves, lost, strict=True) if ends in hops]:
                     own = impact.model_copy(update={"moves": moves, "move_count": len(moves)})
-                    at = hardware_duration(seen.run, impact.at_s)
+                    at = duration(seen.run, impact.at_s)
                     partial = ", among others" * (impact.move_count != len(impact.moves))
                     found[_name(ends)] = f"{detour(seen, own)} at {at}{partial}"
         return found

@@ -1,9 +1,10 @@
 """Put paused links in the order in which pauses travel: from a congested port to the senders."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
+from railbed.results.effects.pauses import NOTABLE_PAUSE
 from railbed.results.roce_records import Deadlock
 from railbed.results.snapshot import Ends, Link, by_number
 from testbed.transport import FRAME_BYTES
@@ -16,47 +17,50 @@ Item = TypeVar("Item")
 
 class Row(NamedTuple):
     link: Ends
-    hops: int
-    """How many links upstream it is. 0 is a congested port, or a link in a cycle of paused ones."""
-    paused: bool
+    place: Literal["congested", "upstream", "cycle", "apart"]
+    """A link is `apart` if its pauses lead to no queue."""
+    hops: int = 0
+    """How many links upstream of a congested port, or of a cycle, it is."""
 
     @property
     def label(self) -> str:
         name = "→".join(self.link)
-        return f"{name} ({self.hops or 'cycle'})" if self.paused else f"▶ {name}"
+        more = {"upstream": f" ({self.hops})", "cycle": " (cycle)"}.get(self.place, "")
+        return "▶ " * (self.place == "congested") + name + more
 
 
 def upstream(
-    paths: Iterable[Sequence[str]], paused: Collection[Ends], queues: Mapping[Ends, float]
+    paths: Iterable[Sequence[str]],
+    paused: Mapping[Ends, float],
+    queues: Mapping[Ends, float],
+    for_credit: Container[Ends] = (),
 ) -> list[Row]:
     """Each congested port, followed by the paused links that lead to it, the nearest first.
 
-    A paused link is taken to wait for the longest queue that its flows go on to. One whose flows
-    meet no queue, as at the edge of a scheduled fabric, has no port before it.
+    As in a run's cause, a paused link waits for the longest queue that its flows go on to, and a
+    port is the congested one if it was hardly paused itself. `paused` says for how long each link
+    was. The frames of those that wait `for_credit` are in no port's queue.
     """
     waits_for: dict[Ends, Ends] = {}
     for link, onward in sorted({pair for path in paths for pair in pairwise(pairwise(path))}):
         longest = queues[waits_for[link]] if link in waits_for else QUEUE_BYTES
-        if link in paused and queues.get(onward, 0) > longest:
+        if link in paused and link not in for_credit and queues.get(onward, 0) > longest:
             waits_for[link] = onward
-    places: dict[Ends, tuple[Ends, int]] = {}
-    for link in paused:
+    ports = {y for x, y in waits_for.items() if paused.get(y, 0) <= NOTABLE_PAUSE * paused[x]}
+    found = [(port, Row(port, "congested")) for port in ports]
+    for link in paused.keys() - ports:
         trail = [link]
-        while (after := waits_for.get(trail[-1])) and after not in trail:
+        while trail[-1] not in ports and (after := waits_for.get(trail[-1])) and after not in trail:
             trail.append(after)
-        if after:
-            hops = trail.index(after)
-            places[link] = min(trail[hops:]), hops
-        elif trail[-1] in paused:
-            places[link] = ("", ""), len(trail)
+        if trail[-1] in ports:
+            found.append((trail[-1], Row(link, "upstream", len(trail) - 1)))
+        elif trail[-1] in waits_for:
+            hops = trail.index(waits_for[trail[-1]])
+            found.append((min(trail[hops:]), Row(link, "upstream" if hops else "cycle", hops)))
         else:
-            places |= {link: (trail[-1], len(trail) - 1), trail[-1]: (trail[-1], 0)}
-
-    def order(link: Ends) -> tuple[float, Ends, int, str]:
-        port, hops = places[link]
-        return -queues.get(port, 0), port, hops, by_number(" ".join(link))
-
-    return [Row(link, places[link][1], link in paused) for link in sorted(places, key=order)]
+            found.append((("", ""), Row(link, "apart")))
+    found.sort(key=lambda x: (-queues.get(x[0], 0), x[0], x[1].hops, by_number(x[1].label)))
+    return [row for _, row in found]
 
 
 def thinned(items: Sequence[Item], most: int) -> list[Item]:

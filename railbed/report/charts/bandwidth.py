@@ -18,6 +18,7 @@ from railbed.report.charts.figures import (
     labelled_rows,
 )
 from railbed.report.contents import Variant
+from railbed.results.clock import is_exact
 from railbed.results.ranking import mean_over_seeds, share_of_ideal
 from railbed.results.records import Run
 from railbed.units import format_duration, format_rate
@@ -64,7 +65,8 @@ def bandwidth(variants: Sequence[Variant], note: str) -> Figure:
         mean: Callable[[Sequence[float]], float] = (
             partial(mean_over_seeds, good) if measure is BUSBW else fmean
         )
-        points["measured, projected" if good[0].measured else "predicted"].append((row, mean(own)))
+        how = "measured" if is_exact(good[0]) else "measured, projected"
+        points[how if good[0].measured else "predicted"].append((row, mean(own)))
         points["each seed"] += [(row, value) for value in own if good[1:]]
         points["ideal"].append((row, mean(ideal)))
         if good[0].measured:

@@ -10,7 +10,6 @@ from html import escape
 from typing import Any
 
 from railbed.results.records import Run
-from railbed.units import format_duration
 
 Figure = dict[str, Any]
 
@@ -67,11 +66,6 @@ def labelled_rows(labels: Sequence[str]) -> tuple[float, float, Figure]:
         "annotations": [place | {"y": n - width / 2, "text": x} for n, x in enumerate(texts)],
     }
     return 80 + pitch * len(texts), width, layout
-
-
-def hardware_duration(run: Run, time_s: float) -> str:
-    """Under RoCE, a time on the run's slowed clock as the hardware's clock gives it."""
-    return format_duration(time_s / run.roce.slowdown if run.roce else time_s)
 
 
 def clock(run: Run, longest_s: float) -> tuple[float, Figure]:

@@ -79,6 +79,9 @@ def _rates_gbps(run: Run, history: History) -> tuple[float, list[list[float]]]:
 
 def _name(variant: Variant, flow: FlowName, with_tenant: bool) -> str:
     ends = "→".join(map(variant.snapshot.named, flow.ends))
+    spreading = variant.cause and variant.cause.spreading
+    if spreading and _key(spreading.flow) == _key(flow):
+        return f"{ends} (the victim)"
     return f"{ends} ({flow.tenant})" if with_tenant else ends
 
 

@@ -1,6 +1,7 @@
 """Choose the plots of a report."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from railbed.formats.nccl.overlay import Line
 from railbed.report.charts import flows, pauses, queues, training
@@ -10,11 +11,12 @@ from railbed.report.charts.sweeps import sizes_chart, sweep_chart
 from railbed.report.charts.timelines import links_over_time, timeline
 from railbed.report.contents import Contents, Variant
 from railbed.report.text import sweep
+from railbed.results.clock import slowdown
 from railbed.results.records import Run
 from testbed.words import listed
 
 MOST_BARS, MOST_PRICED = 64, 16
-MOST_SPARE = 1.5
+MOST_SPARE = 2
 """Under RoCE, an axis is stretched to another variant's by no more than this."""
 
 
@@ -54,7 +56,7 @@ def _of_roce(contents: Contents) -> dict[str, Figure | None]:
     for each in variants:
         peers = [other for other in variants if _scale(other.run) == _scale(each.run)]
         longest_s = _longest_s(each.run, [other.run for other in peers])
-        top_gbps = max(fastest[x] for x in peers if fastest[x] <= MOST_SPARE * fastest[each])
+        top_gbps = _shared(fastest[each], (fastest[other] for other in peers))
         found[f"rates-{each.number}"] = flows.flow_rates(each, longest_s, top_gbps)
         found[f"queues-{each.number}"] = queues.queues(each, longest_s, deepest)
         found[f"pauses-{each.number}"] = pauses.pauses(each, longest_s)
@@ -73,8 +75,16 @@ def _longest_s(run: Run, peers: Sequence[Run]) -> float:
     """Where its time axis ends, on its own clock."""
     if not run.roce:
         return max(peer.time_s for peer in peers)
-    times_s = (x.time_s / x.roce.slowdown * run.roce.slowdown for x in peers if x.roce)
-    return max(time_s for time_s in times_s if time_s <= MOST_SPARE * run.time_s)
+    times_s = (peer.time_s / slowdown(peer) for peer in peers)
+    return slowdown(run) * _shared(run.time_s / slowdown(run), times_s)
+
+
+def _shared(own: float, tops: Iterable[float]) -> float:
+    """Where an axis ends. From the longest down, those that are near enough share the first's."""
+    shared = math.inf
+    for top in sorted((top for top in tops if top >= own), reverse=True):
+        shared = top if MOST_SPARE * top < shared else shared
+    return shared
 
 
 def _at_most(variants: list[Variant], most: int, contents: Contents) -> tuple[list[Variant], str]:

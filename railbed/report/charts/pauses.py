@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from railbed.report.charts.figures import RED, Figure, clock, figure, hardware_duration
+from railbed.report.charts.figures import RED, Figure, clock, figure
 from railbed.report.charts.timelines import row_axis, span_trace
 from railbed.report.contents import Variant
 from railbed.report.drawing.shades import PAUSED_SCALE
 from railbed.report.upstream import QUEUE_BYTES, Row, thinned, upstream
+from railbed.results.clock import duration
 from railbed.results.records import Span
 
 MOST_ROWS, ROW_PX = 36, 16
@@ -17,9 +18,13 @@ FEWEST_STEPS, SHORT_START = 6, 1 / 3
 def pauses(variant: Variant, longest_s: float) -> Figure | None:
     if not (rows := _rows(variant)):
         return None
-    assert variant.run.roce
-    shown, count = sum(row.paused for row in rows), variant.run.roce.paused_links
+    roce, links = variant.run.roce, variant.snapshot.history
+    assert roce
+    shown, count = sum(bool(links[row.link].paused) for row in rows), roce.paused_links
     said = [f"{shown} of the {count:,} paused links are shown."] * (shown < count)
+    said += ["A NIC is paused when too many of its frames wait for credit."] * any(
+        links[row.link].held_bytes for row in rows
+    )
     return _plot(variant, rows, longest_s, "Pauses", " ".join(said))
 
 
@@ -28,24 +33,26 @@ def first_pauses(variant: Variant) -> Figure | None:
     run, links = variant.run, variant.snapshot.history
     if not (rows := _rows(variant)) or not run.history:
         return None
-    series = [links[row.link].paused or [] for row in rows if row.paused]
+    series = [own for row in rows if (own := links[row.link].paused) and any(own)]
     onsets = [next(step for step, share in enumerate(own) if share) for own in series]
     steps = max(FEWEST_STEPS, round(1.3 * (max(onsets) + 1)))
     if steps > SHORT_START * len(series[0]) or min(onsets) == max(onsets):
         return None
     end_s = steps * run.history.step_s
-    note = f"The first {hardware_duration(run, end_s)} of the same run."
+    note = f"The first {duration(run, end_s)} of the same run."
     return _plot(variant, rows, end_s, "The first pauses", note)
 
 
 def _rows(variant: Variant) -> list[Row]:
     seen = variant.snapshot
-    if not (paused := {ends for ends, link in seen.history.items() if any(link.paused or ())}):
+    paused = {ends: own for ends, link in seen.history.items() if (own := sum(link.paused or ()))}
+    if not paused:
         return []
+    for_credit = {ends for ends, link in seen.history.items() if link.held_bytes}
     queues = {ends: max(link.queue_bytes or [0]) for ends, link in seen.history.items()}
     paths = (path for flow in seen.flows for path in flow.paths)
-    rows = thinned(upstream(paths, paused, queues), MOST_ROWS)
-    return rows if any(row.paused for row in rows) else []
+    rows = thinned(upstream(paths, paused, queues, for_credit), MOST_ROWS)
+    return rows if any(row.link in paused for row in rows) else []
 
 
 def _plot(variant: Variant, rows: Sequence[Row], end_s: float, title: str, note: str) -> Figure:
@@ -65,7 +72,7 @@ def _plot(variant: Variant, rows: Sequence[Row], end_s: float, title: str, note:
     queued = [
         (number, span)
         for number, row in enumerate(rows)
-        if not row.paused
+        if row.place == "congested"
         for span in _with_queue(links[row.link].queue_bytes or [], step_s)
     ]
     if queued:

@@ -193,6 +193,7 @@ def _labels(
             figure = f"{cause.flow_count:,} flow{'s' * (cause.flow_count != 1)}"
             if shade_of(cause.load or 0) >= OVERLOADED or not cause.flow_count:
                 figure = load_text(cause.load or 0)
+            figure = "deadlock" if cause.limit == "deadlock" else figure
             yield wire, f"{cause.link.name} {'down' if shade == DOWN else figure}", marked
         elif shade == DOWN:
             whole = (x for x in wire[:2] if x in dead or (x not in alive and cables[x] > 1))

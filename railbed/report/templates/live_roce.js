@@ -50,8 +50,9 @@ function plotRoce(range, perSecond, changes) {
   const ticks = [12, 16, 20, 24, 28].map((power) => 2 ** power);
   const grid = { gridcolor: "#e6e8eb", zeroline: false, automargin: true };
   const legend = (y) => ({ orientation: "h", x: 0, y, yanchor: "bottom", font: { size: 11 }, itemwidth: 30, tracegroupgap: 0, bgcolor: "#0000" });
-  const top = rows.length ? 0.12 + 0.018 * rows.length : 0.07; // of the pauses
-  const middle = top + (1 - top) * 0.42, above = top + (1 - top) * 0.56;
+  // Where the pauses end, and the queues. Above those is room for two lines of their legend.
+  const top = rows.length ? 0.1 + 0.016 * rows.length : 0.07, gap = 52 / (byId("roce").clientHeight - 100);
+  const middle = top + (1 - top - gap) / 2, above = middle + gap;
   const pauses = {
     type: "heatmap", yaxis: "y3", x: edges, y0: 0, dy: 1, z: rows.map(([, shares]) => shares.map((share) => share || null)),
     zmin: 0, zmax: 1, colorscale: constants.roce.pausedScale, showscale: false, ygap: 1,
