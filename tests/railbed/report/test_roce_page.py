@@ -181,8 +181,10 @@ def test_a_deadlock_is_shaded_and_its_cycle_is_drawn_only_while_it_lasts(page_of
     page.fill(".moment input", str(1 + int((first.start_s + first.end_s) / 2 / run.history.step_s)))
     assert shown(page, "cycle") == RING and {*RING} <= {*shown(page, "signs")}
     assert text(page, ".moment output").endswith("paused, deadlock")
-    page.fill(".moment input", str(len(run.history.links[0].load) // 2))
-    assert shown(page, "cycle") == shown(page, "signs") == []  # all wait for their timeouts
+    page.fill(".moment input", "1")  # no buffer has filled yet
+    assert shown(page, "cycle") == shown(page, "signs") == []
+    page.fill(".moment input", str(2 + int(first.end_s / run.history.step_s)))
+    assert shown(page, "cycle") == []
 
 
 def test_each_transport_has_its_own_evidence_and_a_prediction_has_no_queues():
