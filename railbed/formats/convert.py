@@ -201,6 +201,7 @@ def export_notes(scenario: Scenario, to: str, variant: str | None = None) -> lis
         notes.append(f"The scenario's {listed(names)} are left out.")
     unheld = {
         "hardware": own.hardware,
+        "transport": own.roce,
         "fabric.link_latency": to not in NOTES and own.fabric.link_latency,
         "fabric.nvlink_failover": own.fabric.nvlink_failover,
     }

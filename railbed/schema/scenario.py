@@ -35,7 +35,7 @@ from railbed.schema.sections.failures import Failure, Moment, Reshaping
 from railbed.schema.sections.hardware import FABRIC_KEYS, HardwareKey
 from railbed.schema.sections.prices import Prices
 from railbed.schema.sections.sweep import MOST_POINTS, Axes, as_text, assigned, axes, combinations
-from railbed.schema.sections.transport import TCP, TransportKey, TransportSection
+from railbed.schema.sections.transport import TCP, Links, TransportKey, TransportSection
 from railbed.schema.sections.workload import Neighbour, WorkloadSection
 from railbed.schema.user_files import is_user_file
 from testbed.emulator.datapaths import AUTO, DATAPATHS, ROCE
@@ -148,17 +148,18 @@ class Variant(Section):
         return units.parse_duration(self.time_limit) if self.time_limit else None
 
     @property
-    def nic_rate_bps(self) -> float:
-        """Listed cables may each have a rate of their own."""
-        listed = self.transport.kind != TCP and (
-            self.fabric.links or is_user_file(self.fabric.kind)
-        )
-        return self.fabric.build().nic_rate_bps if listed else self.fabric.nic_rate
+    def links(self) -> Links:
+        """Listed cables may each have a rate and a latency of their own."""
+        fabric, usual_s = self.fabric, self.fabric.link_latency or 0
+        if self.transport.kind != TCP and (fabric.links or is_user_file(fabric.kind)):
+            latencies_s = fabric.topology.latencies_s(built := fabric.build())
+            return Links(built.nic_rate_bps, 0 if latencies_s is None else float(latencies_s.max()))
+        return Links(fabric.nic_rate, max(usual_s) if isinstance(usual_s, tuple) else usual_s)
 
     @cached_property
     def roce(self) -> Roce | None:
         """None under TCP. Raises KeyProblem."""
-        return self.transport.settings(self.nic_rate_bps, self._limit_s)
+        return self.transport.settings(self.links, self._limit_s)
 
     @property
     def datapath(self) -> str:
@@ -185,7 +186,7 @@ class Variant(Section):
         tunes = bool(self.hardware)
         filled = {
             "routing": "ecmp" if self.controller else self.routing,  # a controller leaves it unused
-            "transport": self.transport.resolved(self.nic_rate_bps),
+            "transport": self.transport.resolved(self.links),
             "fabric": self.fabric.resolved(),
             "workload": self.workload.resolved(tunes),
             "neighbours": tuple(neighbour.resolved(tunes) for neighbour in self.neighbours),

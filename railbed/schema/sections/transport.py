@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
@@ -32,6 +32,16 @@ TCP, ROCE = KINDS = "tcp", "roce"
 OFF = ("off", "none", "false", "no", "never", "0")
 LIMIT_S = 20
 SHORTEST_S = 1e-7
+MOST_CABLES = 6  # on a path through three tiers
+
+
+class Links(NamedTuple):
+    """What the defaults depend on."""
+
+    rate_bps: float
+    """A NIC's."""
+    latency_s: float
+    """The longest cable's."""
 
 
 def _usual(gbps: float) -> dict[str, Any]:
@@ -169,24 +179,25 @@ class TransportSection(Section):
         keys = self.model_dump(mode="json", exclude={"kind"})
         return {key: value for key, value in keys.items() if value != {}}
 
-    def resolved(self, nic_rate_bps: float) -> Self:
+    def resolved(self, links: Links) -> Self:
         """A copy with every key of RoCE filled in, but for an automatic `headroom`."""
         if self.kind == TCP:
             return self
         usual = {"preset": "usual", "pfc": True, "congestion_control": "dcqcn", "watchdog": "off"}
-        keys = usual | PRESETS[self.preset or "usual"](nic_rate_bps / 1e9) | {"kind": ROCE}
+        keys = usual | PRESETS[self.preset or "usual"](links.rate_bps / 1e9) | {"kind": ROCE}
         own = self.model_validate(merged(keys, self.given))
         assert own.buffer and own.buffer_share
         # No frame that is only waiting should time out. Without PFC, it waits in one queue.
         held = own.buffer * (1 if own.pfc else own.buffer_share / (1 + own.buffer_share))
-        timeout_s = min(max(round(4 * 8 * held / nic_rate_bps, 3), 1e-3), 1)
+        wait_s = 8 * held / links.rate_bps + 2 * MOST_CABLES * links.latency_s
+        timeout_s = min(max(round(4 * wait_s, 3), 1e-3), 1)
         return own.model_copy(update={"timeout": own.timeout or timeout_s})
 
-    def settings(self, nic_rate_bps: float, limit_s: float | None) -> Roce | None:
+    def settings(self, links: Links, limit_s: float | None) -> Roce | None:
         """Raises KeyProblem. A user's file is only parsed."""
         if self.kind == TCP:
             return None
-        own: Any = self.resolved(nic_rate_bps)  # no key is None in it
+        own: Any = self.resolved(links)  # no key is None in it
         if own.ecn.min > own.ecn.max:
             low, high = (units.exact_size(x) for x in (own.ecn.min, own.ecn.max))
             raise KeyProblem(("ecn",), f"its min, {low}, is above its max, {high}; set both")

@@ -44,7 +44,7 @@ def _flat(keys: Mapping[str, Any], prefix: str) -> dict[str, Any]:
 
 
 def _keys(variant: Variant) -> dict[str, Any]:
-    transport = variant.transport.resolved(variant.nic_rate_bps)
+    transport = variant.transport.resolved(variant.links)
     others = {"emulation.datapath": variant.emulation.datapath, "time_limit": variant.time_limit}
     return _flat(transport.given, "transport.") | others
 
@@ -52,7 +52,7 @@ def _keys(variant: Variant) -> dict[str, Any]:
 def _changed(variant: Variant) -> list[str]:
     transport = variant.transport
     plain = type(transport)(kind=transport.kind, preset=transport.preset if variant.roce else None)
-    usual = _flat(plain.resolved(variant.nic_rate_bps).given, "transport.")
+    usual = _flat(plain.resolved(variant.links).given, "transport.")
     usual |= {
         "emulation.datapath": AUTO,
         "time_limit": None if variant.roce else variant.time_limit,

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from testbed.emulator.roce.hosts import Reading
 from testbed.errors import JobError, StuckError
 from testbed.experiment import Experiment
+from testbed.roce.congestion import SLOWEST_BPS
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import picoseconds
-from testbed.transport import Deadlock
+from testbed.transport import LARGEST_BYTES, DcqcnSettings, Deadlock
 from testbed.words import listed
 
 TRIES = 8
@@ -21,7 +22,11 @@ class Stalls:
         self._experiment, self._plan, settings = experiment, plan, plan.settings
         flows = experiment.workload.flows
         self._sizes = flows.size_bytes[: len(flows) - len(experiment.workload.streams)]
-        self._patience = picoseconds(TRIES * (settings.timeout_s + (settings.watchdog_s or 0)))
+        own = settings.control
+        slowest_bps = own.min_rate_bps if isinstance(own, DcqcnSettings) else SLOWEST_BPS
+        pacing_s = 8 * LARGEST_BYTES / slowest_bps if own else 0  # between two frames of a flow
+        waits_s = TRIES * (settings.timeout_s + (settings.watchdog_s or 0))
+        self._patience = picoseconds(waits_s + pacing_s)
         self._delivered, self._since = 0.0, 0
 
     def check(

@@ -174,3 +174,8 @@ def test_a_stream_keeps_to_its_limit():
     keys = star(4, "0 -> 1 5MB") | {"neighbours": [stream]}
     rig = Rig(keys, "workload.servers=2").run()
     assert 8 * rig.delivered[-1][-1] / rig.time_s == pytest.approx(10e9, rel=0.04)
+
+
+def test_a_long_cable_causes_no_timeout():
+    rig = Rig(star(2, "0 -> 1 100kB", pfc=False), "fabric.link_latency=5ms", "fabric.stripes=2")
+    assert rig.run(step=10**9).time_s > 0.02 and not rig.nics.counters.timeouts
