@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from railbed.report.upstream import thinned, upstream
+from railbed.report.upstream import fewer, thinned, upstream
 from railbed.results.snapshot import Ends
 from testbed.arrays import Mask
 from testbed.emulator.host.counters import QUEUE, TIME
@@ -116,7 +116,7 @@ class RoceWatch:
         ever = [pairs[n] for n in np.flatnonzero(paused.any(axis=0))]
         longest = dict(zip(pairs, queues[recent].max(axis=0), strict=True))
         rows = upstream(self._turns, lately, longest, self._for_credit) if lately else []
-        found = {row.link: row.label for row in thinned(rows, MOST_ROWS)}
+        found = {row.link: row.label for row in fewer(rows, MOST_ROWS)}
         earlier = [ends for ends in ever if ends not in found and ends not in lately]
         return found | {ends: _name(ends) for ends in earlier[: MOST_ROWS - len(found)]}
 

@@ -110,7 +110,8 @@ class LiveView:
         return reading
 
     def _stand_still(self, message: str) -> None:
-        self._writer.warn(message)
+        message = message.removeprefix(f"{self.state.real.label}: ")  # that was before any change
+        self._writer.warn(f"{self.state.name}, seed {self.state.real.seed}: {message}")
         self._pace, self._stopped, version = "stopped by a deadlock", message, self._version
         self._note("now", None)
         while self._version == version:

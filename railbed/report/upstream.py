@@ -69,6 +69,18 @@ def thinned(items: Sequence[Item], most: int) -> list[Item]:
     return [items[n * len(items) // count] for n in range(count)]
 
 
+def fewer(rows: Sequence[Row], most: int) -> list[Row]:
+    """Thin them out, but leave no link without the congested port that it stands under."""
+    ports, port = {}, None
+    for row in rows:
+        port = row if row.place == "congested" else port if row.place == "upstream" else None
+        ports[row] = port or row
+    links = [row for row in rows if row.place != "congested"]
+    choices = ({y for x in thinned(links, n) for y in (x, ports[x])} for n in range(most, -1, -1))
+    kept = next(each for each in choices if len(each) <= most)
+    return [row for row in rows if row in kept]
+
+
 def paused_s(link: Link) -> float:
     """Of parallel cables, the one that was paused longest counts."""
     return max(cable.counted.paused_s or 0 for cable in link.each)

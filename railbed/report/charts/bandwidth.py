@@ -53,6 +53,8 @@ def bandwidth(variants: Sequence[Variant], note: str) -> Figure:
     """Unless all are collectives, the bars give time."""
     measure = BUSBW if all(each.runs[0].has_busbw for each in variants) else TIME
     points: dict[str, list[tuple[int, float]]] = defaultdict(list)
+    exact = all(is_exact(run) for each in variants for run in each.usable if run.measured)
+    how = "measured" if exact else "measured, projected"
     labels, ranges = [], list[tuple[float | None, int | None]]()
     for row, variant in enumerate(variants):
         if not (good := variant.usable):
@@ -65,7 +67,6 @@ def bandwidth(variants: Sequence[Variant], note: str) -> Figure:
         mean: Callable[[Sequence[float]], float] = (
             partial(mean_over_seeds, good) if measure is BUSBW else fmean
         )
-        how = "measured" if is_exact(good[0]) else "measured, projected"
         points[how if good[0].measured else "predicted"].append((row, mean(own)))
         points["each seed"] += [(row, value) for value in own if good[1:]]
         points["ideal"].append((row, mean(ideal)))

@@ -97,7 +97,7 @@ def clock(run: Run, longest_s: float) -> tuple[float, Figure]:
 
 def _deadlocks(run: Run, longest_s: float, per_second: float) -> list[Figure]:
     band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "name": "deadlock"}
-    look = {"fillcolor": "#8a929c38", "line": {"color": INK, "width": 1, "dash": "dot"}}
+    look = {"fillcolor": f"{ORANGE}22", "line": {"color": ORANGE, "width": 2}}
     return [
         {"x0": each.start_s * per_second, "x1": (each.end_s or run.time_s) * per_second}
         | {"showlegend": not n, **band, **look}

@@ -7,7 +7,7 @@ from railbed.report.charts.figures import RED, Figure, clock, figure
 from railbed.report.charts.timelines import row_axis, span_trace
 from railbed.report.contents import Variant
 from railbed.report.drawing.shades import PAUSED_SCALE
-from railbed.report.upstream import QUEUE_BYTES, Row, thinned, upstream
+from railbed.report.upstream import QUEUE_BYTES, Row, fewer, upstream
 from railbed.results.clock import duration
 from railbed.results.records import Span
 
@@ -51,8 +51,7 @@ def _rows(variant: Variant) -> list[Row]:
     for_credit = {ends for ends, link in seen.history.items() if link.held_bytes}
     queues = {ends: max(link.queue_bytes or [0]) for ends, link in seen.history.items()}
     paths = (path for flow in seen.flows for path in flow.paths)
-    rows = thinned(upstream(paths, paused, queues, for_credit), MOST_ROWS)
-    return rows if any(row.link in paused for row in rows) else []
+    return fewer(upstream(paths, paused, queues, for_credit), MOST_ROWS)
 
 
 def _plot(variant: Variant, rows: Sequence[Row], end_s: float, title: str, note: str) -> Figure:

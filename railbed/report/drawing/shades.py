@@ -26,7 +26,7 @@ SHADES = (
 """One for each load class, and one for a dead link. Widths and dashes say it without the colour."""
 DOWN = len(SHADES) - 1
 PAUSED_SCALE = ((0, "#e3d3f5"), (0.5, "#a971e0"), (1, "#5b1a9e"))
-"""By the share of time. No load is purple, and these show on white paper and on dark."""
+"""By the share of time. Purple, which no load is."""
 
 
 def shade_of(load: float, speed: float = 1) -> int:

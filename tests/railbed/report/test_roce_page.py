@@ -10,7 +10,7 @@ from railbed import predict
 from railbed.report.charts.gallery import charts
 from railbed.report.contents import Contents
 from railbed.report.page import Report
-from railbed.report.upstream import upstream
+from railbed.report.upstream import fewer, upstream
 from railbed.results.records import Fidelity
 from railbed.results.stored import exported
 from tests.pages import cut_labels, text, texts
@@ -157,6 +157,14 @@ def test_a_port_that_was_hardly_paused_is_the_congested_one():
 
     assert labels(0.5) == ["▶ y→z", "x→y (1)", "w→x (2)"]
     assert {"▶ x→y", "w→x (1)"} <= {*labels(0.001)}
+
+
+def test_links_that_are_left_out_never_take_their_congested_port_from_the_rest():
+    paths = [(f"s{n}g0", f"leaf{n // 3}", "spine") for n in range(30)]
+    paused, queues = ({x[n : n + 2]: 10**6 for x in paths} for n in (0, 1))
+    kept = fewer(upstream(paths, paused, queues), 9)
+    assert 8 <= len(kept) <= 9
+    assert all(a.link[0] == b.link[1] for a, b in zip(kept[::2], kept[1::2], strict=True))
 
 
 def test_the_victim_is_named_and_a_neighbours_name_stays_text(page_of):
