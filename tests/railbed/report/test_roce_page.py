@@ -174,6 +174,7 @@ def test_the_victim_is_named_and_a_neighbours_name_stays_text(page_of):
     assert shown(page, "signs") == ["a→b", "s0g0→a", "s2g0→a", "s3g0→b", "s4g0→b", "s5g0→b"]
     page.select_option("#fabric-0 select", "a→b")
     assert re.search(r"paused \d+% of the time", text(page, "#fabric-0 .details div:first-child"))
+    assert "pauses" in texts(page, "th") and "flows.csv" in texts(page, "[data-file]")
     assert not re.search("TCP|iperf|shaper|links lagged", page.inner_text("body"))
     assert cut_labels(page) == []
 

@@ -1,4 +1,4 @@
-// What the live view adds under RoCE. It is called from live.js, and reads its `state`.
+// What the live view adds under RoCE. It is called from the main script, and reads its `state`.
 
 const asText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
