@@ -10,6 +10,7 @@ fabric:
   servers: 20
   gpus_per_server: 1
   stripes: 1
+  spines: 0
   nic_rate: 40Gbps
 workload:
   kind: flows
