@@ -44,9 +44,9 @@ def victim(targets: Targets) -> None:
     usual = {name: median(own) for name, own in gbps.items()}
     wanted = {
         "pfc": ("about 10", 7.5 <= usual["pfc"] <= 12.5),
-        "pfc, 2 join": ("about 4.5", 3.4 <= usual["pfc, 2 join"] <= 5.6),
+        "pfc with six": ("about 4.5", 3.4 <= usual["pfc with six"] <= 5.6),
         "dcqcn": ("about 20", usual["dcqcn"] >= 18),
-        "dcqcn, 2 join": ("no less", usual["dcqcn, 2 join"] >= 0.95 * usual["dcqcn"]),
+        "dcqcn with six": ("no less", usual["dcqcn with six"] >= 0.95 * usual["dcqcn"]),
     }
     for name, (target, met) in wanted.items():
         each = ", ".join(f"{x:.1f}" for x in gbps[name])

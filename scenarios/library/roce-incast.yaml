@@ -21,7 +21,7 @@ workload:
     16 -> 0 10MB, 17 -> 0 10MB, 18 -> 0 10MB, 19 -> 0 10MB,
   ]
 compare:
-  dcqcn, 2 to 1: {workload: {flows: [1 -> 0 95MB, 2 -> 0 95MB]}}
+  dcqcn with two: {workload: {flows: [1 -> 0 95MB, 2 -> 0 95MB]}}
   dcqcn: {}
   paper's settings: {transport: {preset: paper}}
   pfc alone:
@@ -31,7 +31,7 @@ compare:
     transport: {congestion_control: none, pfc: false}
     workload: *short
 expect:
-  - {variant: "dcqcn, 2 to 1", metric: settled_rate, at_least: 38Gbps}
+  - {variant: dcqcn with two, metric: settled_rate, at_least: 38Gbps}
   - {variant: dcqcn, metric: settled_rate, at_least: 38Gbps}
   - {variant: dcqcn, metric: settled_queue, at_most: 150KB}
   - {variant: pfc alone, metric: settled_queue, at_least: 1MB}

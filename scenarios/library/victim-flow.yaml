@@ -22,7 +22,7 @@ fabric:
 workload:
   kind: flows
   placement: [4, 5]
-  flows: [0 -> 1 80MB]
+  flows: [0 -> 1 60MB]
 neighbours:
   - {name: incast 1, from: s0g0, to: s8g0}
   - {name: incast 2, from: s1g0, to: s8g0}
@@ -30,7 +30,7 @@ neighbours:
   - {name: incast 4, from: s3g0, to: s8g0}
 compare:
   pfc: {transport: {congestion_control: none}}
-  pfc, 2 join:
+  pfc with six:
     transport: {congestion_control: none}
     neighbours: &six
       - {name: incast 1, from: s0g0, to: s8g0}
@@ -40,9 +40,9 @@ compare:
       - {name: incast 5, from: s6g0, to: s8g0}
       - {name: incast 6, from: s7g0, to: s8g0}
   dcqcn: {}
-  dcqcn, 2 join: {neighbours: *six}
+  dcqcn with six: {neighbours: *six}
 expect:
   - {variant: pfc, metric: settled_rate, at_most: 12Gbps}
-  - {variant: "pfc, 2 join", metric: settled_rate, relative_to: pfc, at_most: 0.7}
+  - {variant: pfc with six, metric: settled_rate, relative_to: pfc, at_most: 0.7}
   - {variant: dcqcn, metric: settled_rate, at_least: 18Gbps}
-  - {variant: "dcqcn, 2 join", metric: settled_rate, relative_to: dcqcn, at_least: 0.9}
+  - {variant: dcqcn with six, metric: settled_rate, relative_to: dcqcn, at_least: 0.9}

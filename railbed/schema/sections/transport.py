@@ -152,7 +152,7 @@ class DcqcnSection(Section):
 
 
 class TransportSection(Section):
-    kind: Annotated[str, one_of(KINDS)]
+    kind: Annotated[str, one_of(KINDS)] = TCP
     preset: Annotated[str, one_of(PRESETS)] | None = _unset()
     pfc: bool | None = _unset()
     congestion_control: Annotated[Text, one_of_or_file(["none", "dcqcn"])] | None = _unset()

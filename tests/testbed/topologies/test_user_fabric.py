@@ -63,7 +63,8 @@ def test_every_switch_of_a_fat_tree_has_k_ports_and_pods_are_five_switches_apart
 
 @pytest.mark.parametrize("routing", [*POLICIES, str(ROOT / "examples/least_loaded.py")])
 def test_every_policy_goes_round_a_failed_core(routing):
-    (one,) = predict(fat_tree(routing=routing, failures=[{"switch": "core0", "at": "30%"}])).runs
+    keys = {"routing": routing, "transport": "roce" if routing == "adaptive" else "tcp"}
+    (one,) = predict(fat_tree(**keys, failures=[{"switch": "core0", "at": "30%"}])).runs
     crossed = {node for flow in one.flows for path in flow.paths for node in path}
     assert "core0" not in crossed and crossed & {"core1", "core2", "core3"}
     assert one.ideal_s <= one.time_s <= 5 * one.ideal_s
