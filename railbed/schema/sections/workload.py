@@ -264,7 +264,7 @@ class NeighbourTraining(WorkloadSection):
 
 
 class NeighbourStream(Section):
-    kind: Literal["iperf3"]
+    kind: Literal["iperf3"] = "iperf3"
     name: Label | None = None
     src: Name = Field(alias="from")
     to: Name
