@@ -1,7 +1,7 @@
 """The ways a command can fail that are not bugs. Each carries its exit status."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -17,6 +17,12 @@ class JobError(RailbedError):
 
 class StuckError(JobError):
     """Data that the job needs has stopped arriving."""
+
+
+class DeadlockError(JobError):
+    """PFC has stopped the job for good. The fabric can still take another run."""
+
+    captures: Sequence[bytes] = ()
 
 
 class InputError(RailbedError):

@@ -21,7 +21,7 @@ def measured(keys):
     """With one seed and one size of each variant. Any under TCP are left as predicted."""
     scenario, result = load(keys), predict(keys)
     runs = [
-        _run(scenario.variants[x.variant].resolved()).model_copy(
+        measured_run(scenario.variants[x.variant].resolved()).model_copy(
             update={"variant": x.variant, "point": x.point}
         )
         if x.transport == "roce"
@@ -33,7 +33,7 @@ def measured(keys):
     return result.model_copy(update={"finding": find(contenders(result))})
 
 
-def _run(keys):
+def measured_run(keys):
     real = experiment_of(keys)
     ran = slowed(real, real.rate_bps / SLOWDOWN)
     alone = [_outcome(keys | {"neighbours": []})] if keys["neighbours"] else []

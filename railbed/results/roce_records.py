@@ -18,6 +18,7 @@ class RoceFigures(Record):
     """How many times slower than real hardware the clock ran."""
     frames: int
     resent_frames: int
+    slowed_frames: int = 0
     drops: int
     watchdog_drops: int
     naks: int

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, repeat
 
 from railbed.results import roce
@@ -88,7 +88,7 @@ def to_run(execution: Execution, discarded: Sequence[Attempt] = ()) -> Run:
         size_bytes=job.size_bytes,
         requested_size_bytes=(real or ran).job.size_bytes,
         time_s=time_s,
-        predicted_s=outcome.predicted_s or time_on_same_paths_s(ran, outcome),
+        predicted_s=_predicted_s(real, ran, outcome),
         ideal_s=ran.ideal_s,
         busbw_bps=job.busbw_bps(time_s),
         wrong=None if seen and seen.arrivals is None else execution.wrong.total(),
@@ -114,13 +114,27 @@ def to_run(execution: Execution, discarded: Sequence[Attempt] = ()) -> Run:
 
 
 def _projection(real: Experiment, ran: Experiment, time_s: float) -> Projection:
-    faster = real.rate_bps / ran.rate_bps
+    faster, larger = real.rate_bps / ran.rate_bps, real.job.size_bytes / ran.job.size_bytes
+    if ran.roce and larger < 1:  # padded to whole elements, and it is latency that takes the time
+        return Projection(
+            link_rate_bps=real.rate_bps,
+            size_bytes=real.job.size_bytes,
+            time_s=time_s / faster,
+            busbw_bps=real.job.busbw_bps(time_s / faster),
+        )
     return Projection(
         link_rate_bps=real.rate_bps,
         size_bytes=real.job.size_bytes,
-        time_s=time_s * (real.job.size_bytes / ran.job.size_bytes) / faster,
+        time_s=time_s * larger / faster,
         busbw_bps=ran.job.busbw_bps(time_s) * faster,
     )
+
+
+def _predicted_s(real: Experiment | None, ran: Experiment, outcome: Outcome) -> float:
+    """If the payload was cut, so is the model's latency. A projection would multiply it."""
+    if real and ran.latencies and (kept := ran.job.size_bytes / real.job.size_bytes) < 1:
+        ran = replace(ran, latencies=ran.latencies._replace(cables_s=ran.latencies.cables_s * kept))
+    return outcome.predicted_s or time_on_same_paths_s(ran, outcome)
 
 
 def _restart(first: Execution, second: Outcome) -> Restart:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import cast
 
 from controllers.driver import start_controller
-from railbed.runner import datapaths, scaling, slowing
+from railbed.runner import datapaths, pacing, scaling
 from railbed.runner.writer import ResultWriter, versions
 from railbed.schema.lookup import find_link
 from railbed.units import format_rate
@@ -44,7 +44,7 @@ class EmulatorEngine(Engine, ExitStack):
         self._variants, self._writer, self._pcap = list(variants), writer, pcap
         self._choices = datapaths.choose(self._variants)
         self._up: tuple[Fabric, datapaths.Choice] | None = None
-        self._fabrics_built = 0
+        self._fabrics_built, self._roce_capacity = 0, 0.0
         self._auto_bps: dict[str, float] = {}
 
     @property
@@ -59,8 +59,10 @@ class EmulatorEngine(Engine, ExitStack):
         if automatic and automatic[0].name not in self._auto_bps:
             calibrate = self._calibrate_roce if experiment.roce else self._calibrate
             self._auto_bps |= calibrate(automatic, experiment)
-        self._bring_up(experiment, first_bps := self._first_bps(experiment))
-        fixed = experiment.emulation.link_rate_bps
+        first_bps, fixed = self._first_bps(experiment), experiment.emulation.link_rate_bps
+        if experiment.roce and not fixed:
+            first_bps = pacing.run_bps(experiment, self._roce_capacity, first_bps)
+        self._bring_up(experiment, first_bps)
         return [first_bps] if fixed else [first_bps / divisor for divisor in RATE_DIVISORS]
 
     def _first_bps(self, experiment: Experiment) -> float:
@@ -104,7 +106,8 @@ class EmulatorEngine(Engine, ExitStack):
         self._bring_up(first, first.rate_bps, load.workload.memory_bytes, counts=counts)
         self._writer.announce("Measuring what this host can forward")
         done = cast(RoceServer, self.emulator.server).work_a_second(load)
-        return slowing.auto_rates_bps(automatic, slowing.work(load, *done))
+        self._roce_capacity = pacing.capacity(load, *done)
+        return pacing.shared_rates_bps(automatic, self._roce_capacity)
 
     def _capacity_bps(self, load: Experiment) -> float:
         """The NIC rate at which the job would take as long as it does on unshaped links."""

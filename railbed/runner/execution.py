@@ -7,7 +7,7 @@ from railbed.results.runs import Execution, to_run
 from railbed.runner.writer import ResultWriter
 from railbed.units import format_rate
 from testbed.engine import Engine, Outcome
-from testbed.errors import JobError, StuckError
+from testbed.errors import DeadlockError, JobError, StuckError
 from testbed.experiment import Experiment
 from testbed.words import listed
 
@@ -22,7 +22,12 @@ def make_run(engine: Engine, real: Experiment, writer: ResultWriter) -> None:
         ran = engine.scaled(first_try(real), rate_bps)
         slowed = f"{rate} on a slowed clock" if ran.roce else rate
         writer.announce(engine.activity.format(label=real.label, rate=slowed, place=writer.place))
-        done = _execute(engine, real, ran)
+        try:
+            done = _execute(engine, real, ran)
+        except DeadlockError as error:
+            for name, packets in zip(_capture_names(ran), error.captures, strict=True):
+                writer.attach(name, packets, real)
+            raise
         if real.fallback and not done.outcome.finished:
             if isinstance(second := real.fallback.experiment, str):
                 raise JobError(second)
@@ -39,8 +44,13 @@ def make_run(engine: Engine, real: Experiment, writer: ResultWriter) -> None:
     writer.add(to_run(done, discarded), len((done.real or real).epochs) - 1)
     if seen := done.outcome.measurement:
         writer.attach("flow-tables/*.txt", seen.flow_tables)
-        for link, packets in zip(ran.emulation.captures, seen.captures, strict=True):
-            writer.attach("captures/*-{}-{}.pcap".format(*real.fabric.links[link][:2]), packets)
+        for name, packets in zip(_capture_names(ran), seen.captures, strict=True):
+            writer.attach(name, packets)
+
+
+def _capture_names(ran: Experiment) -> list[str]:
+    ends = (ran.fabric.links[link][:2] for link in ran.emulation.captures)
+    return [f"captures/*-{src}-{dst}.pcap" for src, dst in ends]
 
 
 def first_try(real: Experiment) -> Experiment:

@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING
 from railbed.runner.miniatures import offering_miniature
 from railbed.runner.writer import ResultWriter
 from railbed.schema.scenario import RunKey, Scenario
-from testbed.errors import HostError, InputError
+from testbed.errors import DeadlockError, HostError, InputError, JobError
 from testbed.memory import gc_paused
 from testbed.words import listed
 
 if TYPE_CHECKING:
     from testbed.engine import Engine
+
+MOST_NAMED = 12
 
 Work = Callable[[], None]
 """A function that makes a ResultWriter's pending runs."""
@@ -85,9 +87,21 @@ def local_work(scenario: Scenario, writer: ResultWriter, pcap: Sequence[str] = (
     opening, groups = ENGINES[writer.result.engine](scenario, writer, pcap)
 
     def work() -> None:
+        stopped: dict[str, DeadlockError] = {}  # a sweep may be looking for where they begin
         with opening as engine:
             for key in in_turns(writer.pending, groups):
                 with gc_paused():
-                    make_run(engine, experiment(scenario, key), writer)
+                    real = experiment(scenario, key)
+                    try:
+                        make_run(engine, real, writer)
+                    except DeadlockError as error:
+                        stopped[real.label] = error
+                        writer.announce(f"{real.label} deadlocked")
+        if stopped:
+            (_, first), *others = stopped.items()
+            more = "; ".join(label for label, _ in others[:MOST_NAMED]) + "; ..." * bool(
+                others[MOST_NAMED:]
+            )
+            raise JobError(f"{first} These deadlocked too: {more}." if others else str(first))
 
     return work

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from railbed.files import exclusively, remove, save
 from railbed.mappings import difference
@@ -24,6 +24,9 @@ from railbed.schema.warnings import warnings
 from testbed.errors import InputError, RailbedError, Terminated, WriteError
 from testbed.usercode import companions
 from testbed.words import listed
+
+if TYPE_CHECKING:  # it would load NumPy
+    from testbed.experiment import Experiment
 
 Progress = Callable[[str, Result], None]
 """A callback that gets a message about the next step, and the Result so far."""
@@ -147,10 +150,12 @@ class ResultWriter:
         self.announce(f"Resuming: {len(kept)} of {len(self._keys)} runs are done")
 
     def _key(self, run: Run) -> RunKey:
-        variant = self._scenario.variants.get(run.variant)
+        return self._key_of(run.variant, run.requested_size_bytes, run.seed)
+
+    def _key_of(self, name: str, size_bytes: int, seed: int) -> RunKey:
+        variant = self._scenario.variants.get(name)
         sizes = variant.workload.each_size if variant else []
-        size_bytes = sizes[0] if len(sizes) == 1 else run.requested_size_bytes
-        return RunKey(run.variant, size_bytes, run.seed)
+        return RunKey(name, sizes[0] if len(sizes) == 1 else size_bytes, seed)
 
     @property
     def pending(self) -> list[RunKey]:
@@ -214,12 +219,13 @@ class ResultWriter:
                 )
             self._ended_early[run.variant] = None
 
-    def attach(self, pattern: str, content: str | bytes) -> None:
-        """Save a file of the latest run, whose label goes in place of the * in `pattern`."""
-        run = self._runs[-1]
-        name = re.sub(r"[^A-Za-z0-9_-]+", "_", run.variant)
-        label = f"{self._keys[self._key(run)] + 1}-{name[:100]}-seed{run.seed}"
-        self.save(pattern.replace("*", label), content)
+    def attach(self, pattern: str, content: str | bytes, of: "Experiment | None" = None) -> None:
+        """Save a file of that run or the latest. Its label replaces the * in `pattern`."""
+        key = self._key_of(of.name, of.job.size_bytes, of.seed) if of else self._key(self._runs[-1])
+        name = re.sub(r"[^A-Za-z0-9_-]+", "_", key.name)
+        self.save(
+            pattern.replace("*", f"{self._keys[key] + 1}-{name[:100]}-seed{key.seed}"), content
+        )
 
     def _finish(self) -> None:
         runs = sorted(self._runs, key=lambda run: self._keys.get(self._key(run), len(self._keys)))

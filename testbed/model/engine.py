@@ -51,11 +51,21 @@ def predict(experiment: Experiment, routes: Sequence[Sequence[Route]] = ()) -> O
 
 
 def time_on_same_paths_s(experiment: Experiment, outcome: Outcome) -> float:
-    """The job's time, if its flows take the paths that they took in the outcome, and when."""
-    _, epochs, routes = zip(*outcome.stretches(experiment.epochs), strict=True)
-    x = experiment
-    run = simulate(x.fabric, x.workload, routes, epochs, x.until_s, latencies=x.latencies)
-    return run.job_times_s[0]
+    """The job's time, if its flows take the paths that they took in the outcome, and when.
+
+    A flow that was cut off for good may have finished from the switches' buffers. The model has
+    none, so it leaves that last change out.
+    """
+    x, stretches = experiment, outcome.stretches(experiment.epochs)
+    while True:
+        _, epochs, routes = zip(*stretches, strict=True)
+        try:
+            run = simulate(x.fabric, x.workload, routes, epochs, x.until_s, latencies=x.latencies)
+        except StuckError:
+            if not (stretches := stretches[:-1]):
+                raise
+        else:
+            return run.job_times_s[0]
 
 
 def simulate(

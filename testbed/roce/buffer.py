@@ -74,8 +74,8 @@ class Buffer:
     def marks(self, frame: bytes, queued: int) -> bool:
         """Whether ECN marks a frame that leaves so many bytes behind it.
 
-        Shared-buffer switches mark as a frame leaves, so the news does not wait in the queue
-        (Zhu et al., "ECN or Delay", CoNEXT 2016).
+        HPCC's simulator marks then too. A mark made on arrival would wait in the queue, and senders
+        would go on cutting their rates long after it had begun to drain.
         """
         low, high, probability = self._ecn
         if queued <= low or frame[frames.TOS] & frames.MARKED != frames.ECN_CAPABLE:

@@ -4,13 +4,16 @@ import math
 import runpy
 import sys
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import partial
+from numbers import Real
 from typing import Any
 
 from testbed.errors import InputError
 from testbed.transport import ControlFile, DcqcnSettings
 from testbed.usercode import called, explained
 
+HOOKS = ("on_cnp", "on_ack", "on_sent", "on_timer")
 SLOWEST_BPS = 1e6
 SHORTEST_TIMER_S = 1e-7
 
@@ -92,33 +95,35 @@ class FromFile(Control):
 
     def __init__(self, own: ControlFile, names: dict[str, Any], line_rate_bps: float) -> None:
         super().__init__(line_rate_bps)
-        self._file = own.file
+        self._own = own
         make = partial(called, names, "CongestionControl(line_rate_bps)", **own.parameters)
         self._theirs = _guarded(own, make, line_rate_bps)
-        self._copy(0)
-        for name in ("on_cnp", "on_ack", "on_sent", "on_timer"):
-            if method := getattr(self._theirs, name, None):
-                setattr(self, name, partial(self._call, own, method, name == "on_timer"))
+        _guarded(own, self._copy, 0)
+        for name in dir(self._theirs):
+            if name in HOOKS:
+                call = partial(self._call, getattr(self._theirs, name), name == "on_timer")
+                setattr(self, name, partial(_guarded, own, call))
+            elif name.lower().startswith("on") and (
+                meant := get_close_matches(name.lower(), HOOKS, 1, 0.8)
+            ):
+                raise InputError(f"{own.file}: nothing calls {name}(); did you mean {meant[0]}()?")
 
-    def _call(self, own: ControlFile, method: Any, timed: bool, now_s: float, *args: Any) -> None:
-        _guarded(own, method, now_s, *args)
+    def _call(self, method: Any, timed: bool, now_s: float, *args: Any) -> None:
+        method(now_s, *args)
         self._copy(now_s)
         if timed and self.timer_s < now_s + SHORTEST_TIMER_S:
-            raise InputError(f"{self._file}: on_timer() must move timer_s on by 0.1 us or more.")
+            raise InputError("on_timer() must move timer_s on by 0.1 us or more.")
 
     def _copy(self, now_s: float) -> None:
-        rate, timer = (
-            getattr(self._theirs, "rate_bps", None),
-            getattr(self._theirs, "timer_s", None),
-        )
-        if not (isinstance(rate, int | float) and rate >= 0):
-            raise InputError(f"{self._file}: rate_bps must be 0 or more, and is {rate!r:.40}.")
-        if timer is not None and not (isinstance(timer, int | float) and timer >= 0):
-            raise InputError(f"{self._file}: timer_s must be a time or None, and is {timer!r:.40}.")
+        rate, timer = (getattr(self._theirs, name, None) for name in ("rate_bps", "timer_s"))
+        if not (isinstance(rate, Real) and float(rate) >= 0):
+            raise InputError(f"rate_bps must be 0 or more, and is {rate!r:.40}.")
+        if timer is not None and not (isinstance(timer, Real) and float(timer) >= 0):
+            raise InputError(f"timer_s must be a time or None, and is {timer!r:.40}.")
         if timer is not None and not hasattr(self._theirs, "on_timer"):
-            raise InputError(f"{self._file}: timer_s is set, so the class needs on_timer().")
-        self.rate_bps = max(rate, SLOWEST_BPS)
-        self.timer_s = math.inf if timer is None else max(timer, now_s)
+            raise InputError("timer_s is set, so the class needs on_timer().")
+        self.rate_bps = max(float(rate), SLOWEST_BPS)
+        self.timer_s = math.inf if timer is None else max(float(timer), now_s)
 
 
 def _guarded(own: ControlFile, function: Callable[..., Any], *args: object) -> Any:

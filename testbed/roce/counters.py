@@ -27,6 +27,8 @@ class NicCounters:
     frames: int = 0
     """Of data, with those that were sent again."""
     resent_frames: int = 0
+    slowed_frames: int = 0
+    """They left while congestion control held their flow under the line rate."""
     naks: int = 0
     timeouts: int = 0
     cnps: int = 0

@@ -37,7 +37,7 @@ class Sender:
         self._requests: deque[tuple[int, int]] = deque()  # for an ACK: the PSN, and when
         self._psn = self._fresh_psn = self._address = 0
         self._paced_from = self._paced_bits = self._deadline = self._requested = 0
-        self._timing = False
+        self._timing, self._asleep_until = False, 0
 
     def connect(self, nic: Nic, framer: Framer) -> None:
         """It may be moved to another port at any time."""
@@ -72,12 +72,14 @@ class Sender:
             self._catch_up(now)
         bit_time = SECOND / min(control.rate_bps, self.limit_bps)
         if (allowed := self._paced_from + int(self._paced_bits * bit_time)) > now:
-            nic.enlist(self, int(min(allowed, control.timer_s * SECOND + 1)))
+            self._asleep_until = int(min(allowed, control.timer_s * SECOND + 1))
+            nic.enlist(self, self._asleep_until)
             return None
         self._unacknowledged.append(segment := self._unsent.popleft())
         opcode, reth, payload, ends_message = segment
         psn, self._psn = self._psn, self._psn + 1
         self._counters.frames += 1
+        self._counters.slowed_frames += control.rate_bps < nic.rate_bps
         if psn < self._fresh_psn:
             self._counters.resent_frames += 1
         else:
@@ -100,7 +102,8 @@ class Sender:
         now = self._schedule.now
         self._catch_up(now)
         if frame[OPCODE] == frames.CNP:
-            return self._control.on_cnp(now / SECOND)
+            self._control.on_cnp(now / SECOND)
+            return self._resume()
         nak = frame[EXTENSION] == frames.SEQUENCE_NAK  # it names the first that is missing
         first = self._psn - len(self._unacknowledged)
         arrived = (int.from_bytes(frame[PSN + 1 : EXTENSION]) + (not nak) - first) % PSNS
@@ -121,7 +124,9 @@ class Sender:
         self._resume()
 
     def _resume(self) -> None:
-        if self._unsent and not self.ticket:
+        """If it was waiting for its rate, that may have changed."""
+        if self._unsent and (not self.ticket or self._asleep_until > self._schedule.now):
+            self._asleep_until = 0
             self._nic.enlist(self, self._schedule.now)
 
     def _catch_up(self, now: int) -> None:

@@ -63,7 +63,7 @@ def is_latency_bound(seen: Snapshot, links: Sequence[Link]) -> bool:
     """Nothing held a sender back, and yet the links were often idle, as the model expects."""
     run, roce = seen.run, seen.run.roce
     assert roce
-    if run.training or run.failures or roce.cnps or roce.pauses or roce.resent_frames:
+    if run.training or run.failures or roce.slowed_frames or roce.pauses or roce.resent_frames:
         return False
     own = [flow for flow in run.flows if flow.tenant == MAIN]
     if run.kind == "flows" and any(flow.start_s for flow in own):  # idle until one was due
@@ -75,7 +75,7 @@ def is_latency_bound(seen: Snapshot, links: Sequence[Link]) -> bool:
 def throttling(seen: Snapshot, victim: str, links: Sequence[Link]) -> Throttling | None:
     """For the last of the victim's marked flows to end: its worst spells with no link full."""
     run = seen.run
-    if not (run.roce and run.roce.cnps and run.history) or run.training:
+    if not (run.roce and run.roce.slowed_frames and run.history) or run.training:
         return None
     if run.roce.timeouts or run.roce.deadlocks:  # these leave links idle too
         return None
@@ -83,7 +83,9 @@ def throttling(seen: Snapshot, victim: str, links: Sequence[Link]) -> Throttling
     used_s = max((x.counted.work_s + (x.counted.paused_s or 0) for x in links), default=0)
     marked = {x.ends for x in run.links if x.ecn_marks}
     both = zip(seen.flows, run.flows, strict=True)
-    own = [(x, y) for x, y in both if x.tenant == victim and not marked.isdisjoint(x.hops)]
+    own = [(x, y) for x, y in both if x.tenant == victim]
+    if marked:  # with none, a user's control has gone by something else
+        own = [(x, y) for x, y in own if not marked.isdisjoint(x.hops)]
     if not own or used_s * (1 + NOISE) >= run.time_s:
         return None
     flow, stored = max(own, key=lambda each: lifetime(run, each[1])[1])

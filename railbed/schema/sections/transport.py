@@ -180,18 +180,12 @@ class TransportSection(Section):
         return {key: value for key, value in keys.items() if value != {}}
 
     def resolved(self, links: Links) -> Self:
-        """A copy with every key of RoCE filled in, but for an automatic `headroom`."""
+        """A copy with every key of RoCE filled in, but for an automatic `headroom` or `timeout`."""
         if self.kind == TCP:
             return self
         usual = {"preset": "usual", "pfc": True, "congestion_control": "dcqcn", "watchdog": "off"}
         keys = usual | PRESETS[self.preset or "usual"](links.rate_bps / 1e9) | {"kind": ROCE}
-        own = self.model_validate(merged(keys, self.given))
-        assert own.buffer and own.buffer_share
-        # No frame that is only waiting should time out. Without PFC, it waits in one queue.
-        held = own.buffer * (1 if own.pfc else own.buffer_share / (1 + own.buffer_share))
-        wait_s = 8 * held / links.rate_bps + 2 * MOST_CABLES * links.latency_s
-        timeout_s = min(max(round(4 * wait_s, 3), 1e-3), 1)
-        return own.model_copy(update={"timeout": own.timeout or timeout_s})
+        return self.model_validate(merged(keys, self.given))
 
     def settings(self, links: Links, limit_s: float | None) -> Roce | None:
         """Raises KeyProblem. A user's file is only parsed."""
@@ -217,8 +211,15 @@ class TransportSection(Section):
             ecn=Ecn(own.ecn.min, own.ecn.max, own.ecn.probability),
             cnp_interval_s=own.cnp_interval,
             control=control,
-            timeout_s=own.timeout,
+            timeout_s=own.timeout or _timeout_s(own, links),
         )
+
+
+def _timeout_s(own: Any, links: Links) -> float:
+    """No frame that is only waiting should time out. Without PFC, it waits in one queue."""
+    held = own.buffer * (1 if own.pfc else own.buffer_share / (1 + own.buffer_share))
+    wait_s = 8 * held / links.rate_bps + 2 * MOST_CABLES * links.latency_s
+    return float(min(max(round(4 * wait_s, 3), 1e-3), 1))
 
 
 TransportKey = Annotated[

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from railbed.schema.scenario import Variant
+from railbed.schema.sections.transport import PRESETS
 from railbed.schema.user_files import is_user_file, parsed
 from railbed.units import exact_size, format_size
 from testbed.arrays import Mask, Vector, np
@@ -103,6 +104,7 @@ def takes(variant: Variant, parameter: str) -> bool:
 def doubtful_roce(variant: Variant) -> Iterator[str]:
     if not (roce := variant.roce):
         return
+    yield from _overruled_preset(variant)
     if variant.hardware:
         yield (
             "Under RoCE, `run` takes the rates and the cables' latency from `hardware`, but does "
@@ -112,6 +114,24 @@ def doubtful_roce(variant: Variant) -> Iterator[str]:
         yield from _little_headroom(variant, roce)
     if roce.control:
         yield from _unreachable_marks(variant, roce)
+
+
+def _overruled_preset(variant: Variant) -> Iterator[str]:
+    """A stored scenario states every key, so on it another preset would change nothing."""
+    transport, given = variant.transport, _flat(variant.transport.given, "transport.")
+    agreed = {}
+    for name in PRESETS:
+        filled = type(transport)(kind=transport.kind, preset=name).resolved(variant.links)
+        own = _flat(filled.given, "transport.")
+        del own["transport.preset"]
+        if not own.keys() <= given.keys():
+            return
+        agreed[name] = sum(given[key] == value for key, value in own.items())
+    if agreed[named := transport.preset or "usual"] < max(agreed.values()):
+        yield (
+            f"transport.preset: {named} has no effect, because every key that it fills in is "
+            "set, as in a stored result. Start from the scenario's own file."
+        )
 
 
 def _into_switches(variant: Variant) -> Mask:

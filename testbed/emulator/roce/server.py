@@ -4,7 +4,7 @@ import gc
 import math
 import socket
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from testbed.emulator.host import sandbox
 from testbed.emulator.host.child import ChildProcess
@@ -15,7 +15,7 @@ from testbed.emulator.roce.live import LiveReading
 from testbed.emulator.roce.trial import SENT, Trial
 from testbed.emulator.scale import LONGEST_RUN_S
 from testbed.engine import Outcome, Table
-from testbed.errors import JobError
+from testbed.errors import DeadlockError, JobError
 from testbed.experiment import Experiment
 from testbed.fabric.elements import Route
 from testbed.fabric.graph import Fabric
@@ -63,12 +63,9 @@ class RoceServer:
     def work_a_second(self, experiment: Experiment) -> tuple[Table, float]:
         """Each link's bytes, and the exchanges of frames, that this host manages in a second."""
         trial, before = self._start(experiment), self._cables.exchanges
-        try:
+        with suppress(DeadlockError):  # that is for the run itself to report
             while not trial.over and time.monotonic() < trial.pace.start_s + CALIBRATION_S:
                 trial.step()
-        except JobError:
-            if not trial.reading().deadlocks:  # a deadlock is for the run itself to report
-                raise
         self._trial, time_s = None, time.monotonic() - trial.pace.start_s
         return trial.readings[-1][:, SENT] / time_s, (self._cables.exchanges - before) / time_s
 
@@ -91,11 +88,9 @@ class RoceServer:
         assert trial
         try:
             return self._run(seconds)
-        except JobError as error:
-            if not (reading := trial.reading()).deadlocks:
-                raise
+        except DeadlockError as error:
             self._trial = None
-            return reading._replace(stopped=str(error))
+            return trial.reading()._replace(stopped=str(error))
 
     def _run(self, seconds: float) -> LiveReading | Outcome:
         trial, until = self._trial, time.monotonic() + seconds

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from testbed.emulator.roce.hosts import Reading
-from testbed.errors import JobError, StuckError
+from testbed.errors import DeadlockError, StuckError
 from testbed.experiment import Experiment
 from testbed.roce.congestion import SLOWEST_BPS
 from testbed.roce.plan import Plan
@@ -41,7 +41,7 @@ class Stalls:
         waited = now - self._since
         stranded = not x.cut_off[-1].isdisjoint(unfinished)
         if deadlocks and not self._plan.settings.watchdog_s and waited > SILENCE:
-            raise JobError(self._describe(deadlocks[0]))
+            raise DeadlockError(self._describe(deadlocks[0]))
         if waited > self._patience or (stranded and waited > SILENCE):
             pairs = [f"{x.workload.flows[i].src} to {x.workload.flows[i].dst}" for i in unfinished]
             raise StuckError(

@@ -15,7 +15,7 @@ from testbed.emulator.roce.hosts import Ending, Reading, table
 from testbed.emulator.roce.live import LiveReading
 from testbed.emulator.roce.tap import Taps
 from testbed.engine import LinkSamples, Measurement, Outcome, RoceReadings, flow_times_s
-from testbed.errors import InputError
+from testbed.errors import DeadlockError, InputError
 from testbed.experiment import Experiment
 from testbed.roce.counters import LinkCounters
 from testbed.roce.plan import Plan
@@ -30,7 +30,7 @@ SHORTEST_STEP_FRAMES = 8
 IDLE_S = 0.5
 """When no data has moved for this long, the wall clock is not waited for until some does."""
 PATIENCE_S = 20
-COUNTED = ("frames", "resent_frames", "naks", "timeouts", "cnps")
+COUNTED = ("frames", "resent_frames", "slowed_frames", "naks", "timeouts", "cnps")
 SENT, DROPS, QUEUE, PEAK, HELD, PAUSES, PAUSED, MARKS = range(len(LinkCounters._fields))
 
 
@@ -88,7 +88,11 @@ class Trial:
         if self.over:
             return
         deadlocks = self._switches.find_deadlocks()
-        self._stalls.check(until, reading, deadlocks, settled=not later)
+        try:
+            self._stalls.check(until, reading, deadlocks, settled=not later)
+        except DeadlockError as error:
+            error.captures = self._captures(self._hosts.call("finish", timeout_s=TIMEOUT_S))
+            raise
         if until == change:
             self._enter(self._epoch + 1)
         if until == self._ask_at:
@@ -128,6 +132,10 @@ class Trial:
         self._control.react(self.times_s[-1], rates_bps, self.readings[-1][:, QUEUE])
         self._asked, self._ask_at = len(self.readings) - 1, self._ask_at + self._interval
 
+    def _captures(self, ending: Ending) -> list[bytes]:
+        halves = zip(self._taps.captured(), ending.captured, strict=True)
+        return [pcap([*ours, *theirs], LARGEST_BYTES) for ours, theirs in halves]
+
     def outcome(self) -> Outcome:
         x, workload, switches = self.experiment, self.experiment.workload, self._switches
         evidence_at = time.monotonic()
@@ -142,7 +150,6 @@ class Trial:
         }
         links, delivered = np.array(self.readings), np.array(self.delivered)
         times_s = np.minimum(self.times_s, whole_s)
-        halves = zip(self._taps.captured(), ending.captured, strict=True)
         return Outcome(
             job_times_s=job_times_s,
             finished=ending.finished,
@@ -172,7 +179,7 @@ class Trial:
                 start_s=self.pace.start_s,
                 repairs_s=[None] * len(x.epochs),
                 timeout_s=self._plan.settings.timeout_s * self._plan.settings.slowdown,
-                captures=[pcap([*ours, *theirs], LARGEST_BYTES) for ours, theirs in halves],
+                captures=self._captures(ending),
                 roce=RoceReadings(
                     times_s=times_s,
                     queue_bytes=links[..., QUEUE],

@@ -16,7 +16,7 @@ from testbed.errors import InputError, JobError
 from tests.conftest import need
 from tests.railbed.runner.test_emulation import NOBODY
 from tests.roce_rig import Rig, star
-from tests.support import ROOT, railbed, small
+from tests.support import ROOT, railbed, sets, small
 
 pytestmark = pytest.mark.emulation
 
@@ -126,11 +126,13 @@ RING.append(f"workload.flows=[{', '.join(f'{n} -> {(n + 2) % 5} 2MB' for n in ra
 
 
 @pytest.mark.slow
-def test_a_deadlock_ends_the_run_with_its_cycle():
-    done = railbed(
-        "run", "pfc-deadlock", *(f"--set={x}" for x in (*RING, "transport.watchdog=off"))
-    )
+def test_a_deadlock_is_named_and_captured_and_the_other_runs_go_on(tmp_path):
+    keys = sets(*RING, "sweep={transport.watchdog: [off, 100us]}")
+    done = railbed("run", "pfc-deadlock", *keys, "--out", tmp_path, "--pcap", "a-b", "--json")
     assert done.returncode == 1 and "a > b > c > d > e > a" in " ".join(done.stderr.split())
+    assert [x["variant"] for x in json.loads(done.stdout)["runs"]] == ["watchdog=100us"]
+    *_, last = rdpcap(str(next(tmp_path.glob("captures/1-*.pcap"))))
+    assert last.c3_pause_time == 65535
 
 
 @pytest.mark.slow
@@ -210,3 +212,10 @@ def test_a_training_iteration_runs():
     (only,) = result.runs
     assert only.usable and only.wrong == 0 and only.training.axes["data"].bytes > 0
     assert "so it was cut" in result.warnings[0]
+
+
+@pytest.mark.slow
+def test_a_sweep_down_to_tiny_sizes_is_valid_on_32_ranks():
+    keys = {"fabric": {"servers": 8, "gpus_per_server": 4, "stripes": 2}, "transport": "roce"}
+    result = run(keys | {"workload": {"sizes": ["8B", "1MiB"]}})
+    assert [(x.usable, x.wrong) for x in result.runs] == [(True, 0)] * 2

@@ -136,3 +136,11 @@ def test_an_expectation_can_name_a_flow():
     ]
     found = [check.found for check in predict(keys | {"expect": expect}).expectations]
     assert found == ["80 us", "200 us", "100 Gbps", "these runs have no such figure"]
+
+
+def test_on_a_stored_scenario_the_timeout_follows_the_buffer_and_a_preset_is_warned_of():
+    stored, smaller = load(star(2)).resolved(), ("transport.pfc=false", "transport.buffer=400KB")
+    assert roce(*smaller, keys=stored) == roce(*smaller) and roce(*smaller).timeout_s == 1e-3
+    assert predict(stored).warnings == []
+    (warning,) = predict(load(stored, ["transport.preset=paper"])).warnings
+    assert "transport.preset: paper has no effect" in warning

@@ -131,6 +131,14 @@ def test_a_users_timer_and_round_trips(tmp_path, capsys):
         ),
         ("    def on_ack(self):\n        pass", r"mine.py: TypeError: .*on_ack"),
         ("        self.rate_bps = float('nan')", "rate_bps must be 0 or more, and is nan"),
+        (
+            "    @property\n    def timer_s(self):\n        return 1 / 0",
+            "mine.py:7: ZeroDivisionError",
+        ),
+        (
+            "    def on_cpn(self, now_s):\n        pass",
+            r"nothing calls on_cpn\(\); did you mean on_cnp",
+        ),
         ("        del self.rate_bps", "rate_bps must be 0 or more, and is None"),
         ("        self.timer_s = 'soon'", "timer_s must be a time or None"),
         ("        self.timer_s = 0", r"needs on_timer\(\)"),
@@ -150,3 +158,15 @@ def test_the_example_keeps_the_link_full_with_a_short_queue():
     assert rig.time_s < 1.1 * rig.experiment.ideal_s and not rig.total("pauses")
     queues = rig.series("queue_bytes").max(axis=1)
     assert queues[len(queues) // 2 :].max() < 500_000
+
+
+def test_a_rate_that_rises_wakes_its_sender_at_once(tmp_path):
+    more = """    def on_sent(self, now_s, size_bytes):
+        self.rate_bps *= not 11e-6 < now_s < 12e-6
+    def on_ack(self, now_s, rtt_s):
+        self.rate_bps = __import__("numpy").int64(100e9)
+"""
+    rig = with_file(tmp_path, HALF + more, parameters={"share": 1}).run()
+    assert (
+        rig.nics.counters.slowed_frames == 0 and 1.02 < rig.time_s / rig.experiment.ideal_s < 1.15
+    )

@@ -115,11 +115,14 @@ def _unfairness(run: Run, own: Unfairness) -> Iterator[str]:
 
 def _throttling(run: Run, own: Throttling, keys: Mapping[str, Any]) -> Iterator[str]:
     dcqcn = keys.get("transport", {}).get("congestion_control") == "dcqcn"
-    yield (
-        f"ECN marked {counted(own.ecn_marks, 'frame')} on the path of {_name(own.flow)}, and "
-        f"{'DCQCN' if dcqcn else 'congestion control'} slowed the senders to less than the links "
-        "could carry."
-    )
+    if dcqcn:
+        yield (
+            f"ECN marked {counted(own.ecn_marks, 'frame')} on the path of {_name(own.flow)}, and "
+            "DCQCN slowed the senders to less than the links could carry."
+        )
+    else:
+        path = f"the path of {_name(own.flow)}"
+        yield f"congestion control slowed the senders to less than {path} could carry."
     yield f"that path was only {', and '.join(_lull(run, each) for each in own.lulls)}."
 
 
