@@ -26,7 +26,7 @@ compare:
   paper's settings: {transport: {preset: paper}}
   pfc alone:
     transport: {congestion_control: none}
-    workload: &short {kind: incast, flows: [], size: 38MB}
+    workload: &short {kind: incast, flows: [], size: 24MB}
   neither:
     transport: {congestion_control: none, pfc: false}
     workload: *short
