@@ -143,7 +143,7 @@ def _check_figures(page, result, names):
         real_s[name] = fmean(run.projected.time_s for run in runs)
         times = {format_duration(real_s[name])} | {format_duration(fmean(x.time_s for x in runs))}
         assert row[0] == name and row[1] in times
-        if runs[0].has_busbw:
+        if all(run.has_busbw for run in result.runs):  # the bars share one axis
             busbw_bps = runs[0].projected.busbw_bps * runs[0].projected.time_s / real_s[name]
             assert bar == f"{name}: {format_rate(busbw_bps)}, {row[3]} of ideal"
         else:
