@@ -26,8 +26,8 @@ def replace_table(
     """A script that leaves the switch holding these rules and nothing else."""
     table = f"table netdev {table_name(switch)}"
     body = "\n".join(_Table(fabric, switch, options).lines(rules))
-    # `fwd` leaves a frame on its socket's account, so TCP keeps only two or three in flight, and a
-    # sender with three gets half as much again. A copy is on nobody's.
+    # `fwd` leaves a frame on its socket's account, so TCP keeps only a few in flight, and fewer at
+    # lower rates. Queues are then too short, and flows share unevenly. A copy is on nobody's.
     if options.whole_windows:
         body = re.sub(r"fwd to (.*)", r"dup to \1 drop", body)
     return f"add {table}\ndelete {table}\n{table} {{\n{body}\n}}\n"

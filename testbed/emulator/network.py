@@ -162,8 +162,7 @@ class Network:
     def _install(self, experiment: Experiment, epoch: Epoch) -> None:
         gap_s = FLOWLET_GAP_FRAMES * wire.frame_time_s(self.links.port_rate_bps)
         # Behind other flows' whole windows, a flow would pause for longer than a flowlet's gap.
-        whole_windows = experiment.workload.shared and not experiment.policy.flowlets
-        options = SwitchOptions(self.tags, gap_s, whole_windows)
+        options = SwitchOptions(self.tags, gap_s, whole_windows=not experiment.policy.flowlets)
         self.driver.install(experiment.routing_in(epoch), options)
 
     def _settle(self, experiment: Experiment, epoch: Epoch) -> None:

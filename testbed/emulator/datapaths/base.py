@@ -18,8 +18,8 @@ class SwitchOptions(NamedTuple):
     tags: int = 1
     """How many values the senders' tag for spraying takes."""
     flowlet_gap_s: float = 1.0
-    whole_windows: bool = False
-    """Whether each sender must keep its whole window in flight, so that tenants share evenly."""
+    whole_windows: bool = True
+    """Whether each sender must keep its whole window in flight, whatever the datapath and rate."""
 
 
 class Switches:

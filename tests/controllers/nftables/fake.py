@@ -277,8 +277,10 @@ class _Parser:
         return steps
 
     def verdict(self):
-        if self.accept("fwd to"):
+        if way := next(filter(self.accept, ("fwd to", "dup to")), None):
             device = self.value("device")
+            if way == "dup to":  # or the frame would go on to the next rule too
+                self.expect("drop")
             return lambda x: ("fwd", device(x))
         if way := next(filter(self.accept, ("goto", "jump")), None):
             require((chain := self.take(NAME)) in self.table.chains, f"no chain {chain}")

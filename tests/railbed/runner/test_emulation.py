@@ -12,6 +12,7 @@ import pytest
 from railbed import Result, load, run
 from railbed.units import format_duration
 from testbed.emulator import scale
+from testbed.emulator.host.transport import WINDOW_BYTES
 from tests.pages import check_page
 from tests.support import railbed, sets, small
 
@@ -56,7 +57,8 @@ def test_counters_agree_with_the_probed_paths(default):
 
 def test_a_collision_builds_a_queue_and_loses_nothing(default):
     ecmp = default[1].runs[0]
-    assert max(link.peak_queue_bytes for link in ecmp.links if link.kind == "uplink") > 100_000
+    longest = max(link.peak_queue_bytes for link in ecmp.links if link.kind == "uplink")
+    assert longest > 1.5 * WINDOW_BYTES  # of two flows, whatever the datapath and the rate
     assert ecmp.fidelity.evidence["retransmits"] == 0
     assert ecmp.fidelity.evidence["iperf_ratio"] == pytest.approx(1, abs=0.1)
 
