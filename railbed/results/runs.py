@@ -46,7 +46,7 @@ class Execution:
         found = []
         # A try that was given up matters only if it had earlier failures, which are reported.
         if self.given_up and len(self.given_up.ran.epochs) > 2:
-            found += self.given_up.objections
+            found += [f"before the restart, {reason}" for reason in self.given_up.objections]
         prefixes = ["", *(f"with {job.name} alone, " for job in self.ran.workload.jobs)]
         for prefix, seen in zip(prefixes, self._measurements, strict=False):
             found += [prefix + reason for reason in seen.objections]

@@ -76,6 +76,14 @@ class Links:
             ),
         )
 
+    def early_bytes(self) -> list[int]:
+        """How far each link may be ahead of its rate: its burst, and a frame that it has begun."""
+        return [self._burst_bytes(x.rate_bps) + wire.mtu(self.fabric, x) for x in self.fabric.links]
+
+    def _burst_bytes(self, rate_bps: float) -> int:
+        """A faster link gets a larger burst, so that it rides out as long a delay as a port."""
+        return round(self.burst_frames * wire.FRAME_BYTES * max(1, rate_bps / self.port_rate_bps))
+
     def _tc(self, links: Iterable[int], commands: Callable[[int], Iterable[str]]) -> None:
         own = by_namespace(self.fabric, links)
         in_each(own, lambda name: batch("tc", (line for i in own[name] for line in commands(i))))
@@ -85,9 +93,7 @@ class Links:
 
     def _limit(self, index: int) -> Iterator[str]:
         rate_bps = self.fabric.links[index].rate_bps * _share(self.epoch, index)
-        # A faster link gets a larger burst, so that it rides out as long a delay as a port does.
-        speedup = max(1, rate_bps / self.port_rate_bps)
-        burst = round(self.burst_frames * wire.FRAME_BYTES * speedup)
+        burst = self._burst_bytes(rate_bps)
         # The rate goes in plain bits: to tc, "gbps" means gigabytes.
         limits = f"rate {max(8, round(rate_bps))}bit burst {burst} cburst {burst} quantum 65536"
         yield f"class replace {self._device(index)} parent 1: classid 1:1 htb {limits}"

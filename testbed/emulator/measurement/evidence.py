@@ -86,7 +86,12 @@ def outcome_of(
         )
     stream_bytes = flow_bytes[len(workload.flows) - len(workload.streams) :]
     impaired = [link for epoch in experiment.epochs for link in epoch.speeds]
-    capacity = np.array([link.rate_bps / 8 * whole_s for link in fabric.links])
+    if timing and not timing.finished:
+        # A job that is stopped has no time for a burst to shorten, and leaves the links sending.
+        early_bytes = network.links.early_bytes()
+        fullest = verdict.fullest_link_share(fabric, samples, moved[:, TIME], early_bytes)
+    else:
+        fullest = verdict.fullest_link_share(fabric, samples, whole_s)
     evidence = verdict.Evidence(
         samples=len(samples) - 2,
         switch_delay_share=verdict.switch_delay_share(
@@ -95,7 +100,7 @@ def outcome_of(
         agent_stall_share=stalled,
         agent_busy_share=busy,
         shaper_lag_share=verdict.shaper_lag_share(fabric, samples, time_s, impaired),
-        fullest_link_share=float((moved[:, SENT] / capacity).max()),
+        fullest_link_share=fullest,
         change_delay_share=late,
         **recording.losses._asdict(),
         counter_mismatch=mismatch,

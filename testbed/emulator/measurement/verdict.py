@@ -136,6 +136,18 @@ def change_delay_share(
     return max(0.0, *delays_s) / time_s if delays_s else None
 
 
+def fullest_link_share(
+    fabric: Fabric,
+    samples: NDArray[np.float64],
+    time_s: float | NDArray[np.float64],
+    excused_bytes: Sequence[int] | int = 0,
+) -> float:
+    """The most that a link carried, over what its rate allows in that time."""
+    speed = np.array([link.rate_bps / 8 for link in fabric.links])
+    sent = samples[-1, :, SENT] - samples[0, :, SENT]
+    return float((sent / (speed * time_s + excused_bytes)).max())
+
+
 def shaper_lag_share(
     fabric: Fabric, samples: NDArray[np.float64], time_s: float, excused: Sequence[int] = ()
 ) -> float:

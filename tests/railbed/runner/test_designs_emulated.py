@@ -137,8 +137,7 @@ def test_a_training_iteration_sends_each_axis_its_bytes_and_writes_its_checkpoin
 
 
 @pytest.mark.slow
-def test_railx_is_reshaped_and_then_resumes_without_a_node(datapath, monkeypatch, tmp_path):
-    monkeypatch.setattr(scale, "FRAMES_FOR_STALL", 0)
+def test_railx_is_reshaped_and_then_resumes_without_a_node(datapath, tmp_path):
     case = {
         "fabric": {"kind": "railx", "mesh": 1, "ports": 2, "nodes": 3},
         "routing": "rail",
@@ -152,3 +151,18 @@ def test_railx_is_reshaped_and_then_resumes_without_a_node(datapath, monkeypatch
     assert 0 < resumed.restart.failures[0].repair_s < 5
     assert all("ox" in path[2] or "oy" in path[2] for f in resumed.flows for path in f.paths)
     assert not any(link.bytes for link in resumed.links if "chip4_0" in (link.src, link.dst))
+
+
+@pytest.mark.slow
+def test_a_try_that_is_soon_given_up_is_not_invalid_for_its_shapers_bursts():
+    case = {
+        "fabric": {"kind": "railx", "mesh": 1, "ports": 2, "nodes": 3},
+        "routing": "rail",
+        "workload": {"kind": "permutation"},
+        "reconfigure": [{"shape": "hyperx", "at": "20%"}],
+        "failures": [{"node": 4, "at": "50%"}],  # after about 45 frames, of which three go early
+        "emulation": {"link_rate": "4Mbps"},
+    }
+    (resumed,) = run(on("nftables", case)).runs
+    assert resumed.restart.ranks_before == 9
+    assert not [reason for reason in resumed.fidelity.reasons if "carried" in reason]

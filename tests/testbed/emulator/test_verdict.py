@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from testbed.emulator import scale
+from testbed.emulator.host.counters import SENT
 from testbed.emulator.measurement import verdict
 from testbed.emulator.measurement.losses import Losses, LossLog
 from testbed.emulator.wire import FRAME_BYTES, FRAME_PAYLOAD_BYTES
@@ -110,6 +111,15 @@ def test_a_slow_link_counts_only_while_it_has_a_backlog(sent, queued, lag):
     rows = [[i / 10, i * sent * FRAME_BYTES, 0, queued * FRAME_BYTES] for i in range(11)]
     samples = np.array([[row] * len(built.links) for row in rows])
     assert verdict.shaper_lag_share(built, samples, 1) == pytest.approx(lag, abs=1e-3)
+
+
+@pytest.mark.parametrize(("sent", "excused", "share"), [(53, 0, 1.06), (53, 3, 1), (106, 3, 2)])
+def test_a_link_is_too_full_only_by_what_its_burst_does_not_excuse(sent, excused, share):
+    built = fabric(servers=2, gpus=1, stripes=1, spines=0, nic=RATE)
+    samples = np.zeros((2, len(built.links), 4))
+    samples[1, 0, SENT] = sent * FRAME_BYTES
+    found = verdict.fullest_link_share(built, samples, 0.5, excused * FRAME_BYTES)
+    assert found == pytest.approx(share)
 
 
 @pytest.mark.parametrize(
