@@ -9,10 +9,10 @@ from testbed.emulator.roce.hosts import table
 from testbed.emulator.roce.ranks import Ranks
 from testbed.engine import flow_times_s
 from testbed.roce.counters import LinkCounters
-from testbed.roce.nics import Nics
+from testbed.roce.endpoints.nics import Nics
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import SECOND, Schedule
-from testbed.roce.switches import Switches
+from testbed.roce.switching.switches import Switches
 from tests.support import experiment_of
 
 STEP = SECOND // 10**5

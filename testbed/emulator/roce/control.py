@@ -9,7 +9,7 @@ from testbed.fabric.elements import Prefix, Route
 from testbed.fabric.failures import Epoch
 from testbed.fabric.rules import Rule
 from testbed.fabric.walk import RANK_PORT, Choices, Walker
-from testbed.roce.switches import Switches
+from testbed.roce.switching.switches import Switches
 from testbed.routing import LinkReading, Reactor
 
 

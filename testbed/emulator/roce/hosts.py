@@ -18,7 +18,7 @@ from testbed.engine import Table
 from testbed.fabric.access import Access
 from testbed.fabric.failures import Epoch
 from testbed.roce.counters import LinkCounters, NicCounters
-from testbed.roce.nics import Nics
+from testbed.roce.endpoints.nics import Nics
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import Schedule
 from testbed.workload.graph import Workload

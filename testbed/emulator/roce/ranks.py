@@ -14,7 +14,7 @@ from testbed.emulator.roce.nvlink import Copy, NvLinks
 from testbed.engine import Table
 from testbed.fabric.access import Access
 from testbed.fabric.elements import Path
-from testbed.roce.nics import Nics
+from testbed.roce.endpoints.nics import Nics
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import Schedule
 from testbed.transport import PAYLOAD_BYTES

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from testbed.emulator.roce.hosts import Reading
 from testbed.errors import DeadlockError, StuckError
 from testbed.experiment import Experiment
-from testbed.roce.congestion import SLOWEST_BPS
+from testbed.roce.endpoints.congestion import SLOWEST_BPS
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import picoseconds
 from testbed.transport import LARGEST_BYTES, DcqcnSettings, Deadlock

@@ -20,7 +20,7 @@ from testbed.experiment import Experiment
 from testbed.roce.counters import LinkCounters
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import NEVER, Schedule
-from testbed.roce.switches import Switches
+from testbed.roce.switching.switches import Switches
 from testbed.routing import Reactor
 from testbed.transport import FRAME_BYTES, LARGEST_BYTES, PAYLOAD_BYTES, ControlFile
 

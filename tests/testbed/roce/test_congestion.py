@@ -4,7 +4,7 @@ import pytest
 
 from railbed import load
 from testbed.errors import InputError
-from testbed.roce.congestion import Dcqcn
+from testbed.roce.endpoints.congestion import Dcqcn
 from tests.roce_rig import Rig, star
 from tests.support import ROOT
 

@@ -121,7 +121,7 @@ def test_data_arrives_whatever_frames_and_answers_are_lost(seed, loss, routing):
 
 def test_sequence_numbers_wrap(monkeypatch):
     for module in ("sender", "receiver"):
-        monkeypatch.setattr(f"testbed.roce.{module}.PSNS", 128)
+        monkeypatch.setattr(f"testbed.roce.endpoints.{module}.PSNS", 128)
     rig = Rig(star(2, "0 -> 1 2MB"))
     rig.tamper("leaf0", "s1g0", dropping(126, 300))
     assert rig.run().right and rig.nics.counters.naks == 2

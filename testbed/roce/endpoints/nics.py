@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from testbed.fabric.access import Access, Ends
-from testbed.roce import congestion, frames
+from testbed.roce import frames
 from testbed.roce.counters import LinkCounters, NicCounters
+from testbed.roce.endpoints import congestion
+from testbed.roce.endpoints.nic import Nic
+from testbed.roce.endpoints.receiver import Receiver
+from testbed.roce.endpoints.sender import Sender
 from testbed.roce.frames import Framer
-from testbed.roce.nic import Nic
 from testbed.roce.plan import Plan
 from testbed.roce.port import Receive
-from testbed.roce.receiver import Receiver
 from testbed.roce.schedule import Schedule
-from testbed.roce.sender import Sender
 from testbed.workload.flows import Flow
 
 FIRST_QUEUE_PAIR = 0x100

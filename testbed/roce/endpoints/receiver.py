@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from testbed.roce import frames
 from testbed.roce.counters import NicCounters
+from testbed.roce.endpoints.nic import Nic
 from testbed.roce.frames import EXTENSION, MARKED, OPCODE, PSN, PSNS, RETH, TOS, Framer
-from testbed.roce.nic import Nic
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import SECOND, Schedule, picoseconds
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from testbed.fabric.elements import Route
 from testbed.fabric.rules import Rules
 from testbed.fabric.walk import Choices
-from testbed.roce import deadlock
 from testbed.roce.counters import LinkCounters
-from testbed.roce.egress import Egress
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import Schedule
-from testbed.roce.switch import Switch
+from testbed.roce.switching import deadlock
+from testbed.roce.switching.egress import Egress
+from testbed.roce.switching.switch import Switch
 from testbed.transport import LARGEST_BYTES, Deadlock
 
 

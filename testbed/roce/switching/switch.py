@@ -6,13 +6,13 @@ from functools import partial
 from testbed.fabric.rules import Output, Rule
 from testbed.fabric.walk import Packet, RuleTable
 from testbed.roce import frames
-from testbed.roce.buffer import Account, Buffer
-from testbed.roce.credits import Scheduler, VirtualQueue
-from testbed.roce.egress import Egress, Way
-from testbed.roce.forwarding import Forwarding
 from testbed.roce.frames import DATA, DSCP_BITS, FLOW, PAUSE_TYPE, TOS, TYPE
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import Schedule
+from testbed.roce.switching.buffer import Account, Buffer
+from testbed.roce.switching.credits import Scheduler, VirtualQueue
+from testbed.roce.switching.egress import Egress, Way
+from testbed.roce.switching.forwarding import Forwarding
 from testbed.transport import LARGEST_BYTES
 
 

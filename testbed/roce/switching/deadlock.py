@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from testbed.roce.buffer import Account, Buffer
-from testbed.roce.egress import Egress
+from testbed.roce.switching.buffer import Account, Buffer
+from testbed.roce.switching.egress import Egress
 
 
 def cycles(ports: Iterable[Egress], inlets: Mapping[int, Account]) -> list[list[Egress]]:

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable
 
 from testbed.roce import frames
-from testbed.roce.buffer import Account, Buffer
 from testbed.roce.plan import Plan
 from testbed.roce.port import Port
 from testbed.roce.schedule import NEVER, Schedule, picoseconds
+from testbed.roce.switching.buffer import Account, Buffer
 from testbed.transport import GAP_BYTES
 
 Way = Callable[[bytes, Account], None]

@@ -6,9 +6,9 @@ from itertools import count, cycle
 
 from testbed.fabric.rules import Action, FirstLive, Flowlet, Hash, Output, Spray
 from testbed.fabric.walk import Packet, digest
-from testbed.roce.buffer import Account
-from testbed.roce.egress import Egress, Way
 from testbed.roce.schedule import NEVER, SECOND
+from testbed.roce.switching.buffer import Account
+from testbed.roce.switching.egress import Egress, Way
 
 FLOWLET_GAP = 256 * SECOND // 10**6
 """The pause that ends a flowlet. With it, Meta saw under one frame a second out of order."""

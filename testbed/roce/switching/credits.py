@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable
 
 from testbed.roce import frames
-from testbed.roce.buffer import Account, Buffer
-from testbed.roce.egress import Egress, Way
 from testbed.roce.port import Port
+from testbed.roce.switching.buffer import Account, Buffer
+from testbed.roce.switching.egress import Egress, Way
 from testbed.transport import GAP_BYTES, LARGEST_BYTES
 
 GRANT_BYTES = LARGEST_BYTES

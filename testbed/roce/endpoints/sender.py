@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Callable
 
 from testbed.roce import frames
-from testbed.roce.congestion import Control
 from testbed.roce.counters import NicCounters
+from testbed.roce.endpoints.congestion import Control
+from testbed.roce.endpoints.nic import Nic
 from testbed.roce.frames import EXTENSION, OPCODE, PSN, PSNS, Framer
-from testbed.roce.nic import Nic
 from testbed.roce.plan import Plan
 from testbed.roce.schedule import SECOND, Schedule, picoseconds
 from testbed.transport import FRAME_BYTES, GAP_BYTES, PAYLOAD_BYTES

@@ -1,0 +1,1 @@
+"""NICs: queue pairs that send and receive, and their congestion control."""

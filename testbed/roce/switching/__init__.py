@@ -1,0 +1,1 @@
+"""Switches: a shared buffer, queues, PFC, ECN and credits."""
