@@ -36,7 +36,7 @@ class FlowName(Directed):
 
 
 def rare() -> Any:
-    """A field of a numerous record that is usually None, and is then not written.
+    """A field that is usually None, and is then not written.
 
     The test is not a lambda: pydantic would turn a Ctrl-C inside one into an error of its own.
     """

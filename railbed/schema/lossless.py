@@ -4,7 +4,7 @@ import math
 
 from railbed.schema.scenario import Variant
 from railbed.units import exact_size, format_size
-from testbed.arrays import np
+from testbed.arrays import Numbers, Vector, np
 from testbed.errors import KeyProblem, inside
 from testbed.fabric.elements import NVLINK
 from testbed.routing import Policy
@@ -32,20 +32,26 @@ def check(variant: Variant, policy: Policy, topology: Topology) -> None:
     _check_buffer(roce, topology)
 
 
-def _check_buffer(roce: Roce, topology: Topology) -> None:
+def headrooms(roce: Roce, topology: Topology) -> tuple[Numbers, Vector]:
+    """For each link into a packet switch: that switch, and the headroom that it keeps for it."""
     wiring = (fabric := topology.build()).wiring
     latencies_s = topology.latencies_s(fabric)
     each = roce.headroom(
         wiring.rate_bps, 0 * wiring.rate_bps if latencies_s is None else latencies_s
     )
-    totals = np.bincount(wiring.dst, each * (wiring.kind != NVLINK), len(wiring.names))
-    totals[: len(fabric.endpoints.server)] = 0  # switches come after the endpoints
+    # Switches come after the endpoints.
+    into = (wiring.kind != NVLINK) & (wiring.dst >= len(fabric.endpoints.server))
+    return wiring.dst[into], each[into]
+
+
+def _check_buffer(roce: Roce, topology: Topology) -> None:
+    totals = np.bincount(*headrooms(roce, topology), minlength=1)
     headroom = float(totals.max())
     needed = headroom + FEWEST_FRAMES * LARGEST_BYTES / min(roce.buffer_share, 1)
     if roce.buffer_bytes < needed:
         why = f"a port could not queue {FEWEST_FRAMES} frames in it"
         if headroom:
-            name = wiring.names[int(totals.argmax())]
+            name = topology.build().wiring.names[int(totals.argmax())]
             why = f"PFC needs {format_size(headroom)} of headroom for the ports of {name}"
         least = exact_size(1000 * math.ceil(needed / 1000))
         message = f"{exact_size(roce.buffer_bytes)} is too small, as {why}; the least is {least}"

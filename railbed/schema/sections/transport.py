@@ -1,15 +1,15 @@
 """The `transport` key: TCP, or RoCE with its buffers and its congestion control."""
 
-import operator
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
+from controllers.policies.user_file import LIMIT_S
 from railbed import units
 from railbed.mappings import merged
+from railbed.results.base import rare
 from railbed.schema.fields import (
     Parameters,
     Rate,
@@ -30,7 +30,6 @@ from testbed.transport import ControlFile, DcqcnSettings, Ecn, Roce
 
 TCP, ROCE = KINDS = "tcp", "roce"
 OFF = ("off", "none", "false", "no", "never", "0")
-LIMIT_S = 20
 SHORTEST_S = 1e-7
 MOST_CABLES = 6  # on a path through three tiers
 
@@ -111,11 +110,6 @@ def _or_off(parse: Callable[[object], float], show: Callable[[Any], str]) -> lis
     ]
 
 
-def _unset() -> Any:
-    """A key that the preset fills in."""
-    return Field(None, exclude_if=partial(operator.is_, None))
-
-
 Interval = Annotated[
     float,
     BeforeValidator(_interval_s, json_schema_input_type=str),
@@ -133,35 +127,36 @@ BytesOrOff = Annotated[int, *_or_off(units.parse_size, units.exact_size), betwee
 
 
 class EcnSection(Section):
-    min: Bytes | None = _unset()
-    max: Bytes | None = _unset()
-    probability: Annotated[float, Field(ge=0, le=1), Fraction] | None = _unset()
+    min: Bytes | None = rare()
+    max: Bytes | None = rare()
+    probability: Annotated[float, Field(ge=0, le=1), Fraction] | None = rare()
 
 
 class DcqcnSection(Section):
-    g: Annotated[float, Field(gt=0, le=1), Fraction] | None = _unset()
-    alpha_interval: Interval | None = _unset()
-    decrease_interval: Interval | None = _unset()
-    increase_interval: Interval | None = _unset()
-    byte_counter: BytesOrOff | None = _unset()
-    fast_recovery: Annotated[int, between(0, 1000)] | None = _unset()
-    increase: Rate | None = _unset()
-    hyper_increase: Rate | None = _unset()
-    min_rate: Rate | None = _unset()
-    keep_target: bool | None = _unset()
+    g: Annotated[float, Field(gt=0, le=1), Fraction] | None = rare()
+    alpha_interval: Interval | None = rare()
+    decrease_interval: Interval | None = rare()
+    increase_interval: Interval | None = rare()
+    byte_counter: BytesOrOff | None = rare()
+    fast_recovery: Annotated[int, between(0, 1000)] | None = rare()
+    increase: Rate | None = rare()
+    hyper_increase: Rate | None = rare()
+    min_rate: Rate | None = rare()
+    keep_target: bool | None = rare()
 
 
 class TransportSection(Section):
+    # A key that is None, here or in the two sections above, is filled in by the preset.
     kind: Annotated[str, one_of(KINDS)] = TCP
-    preset: Annotated[str, one_of(PRESETS)] | None = _unset()
-    pfc: bool | None = _unset()
-    congestion_control: Annotated[Text, one_of_or_file(["none", "dcqcn"])] | None = _unset()
-    buffer: Size | None = _unset()
-    buffer_share: Annotated[float, Field(ge=1 / 1024, le=64), Fraction] | None = _unset()
-    headroom: Bytes | None = _unset()
-    watchdog: IntervalOrOff | None = _unset()
-    timeout: Interval | None = _unset()
-    cnp_interval: Interval | None = _unset()
+    preset: Annotated[str, one_of(PRESETS)] | None = rare()
+    pfc: bool | None = rare()
+    congestion_control: Annotated[Text, one_of_or_file(["none", "dcqcn"])] | None = rare()
+    buffer: Size | None = rare()
+    buffer_share: Annotated[float, Field(ge=1 / 1024, le=64), Fraction] | None = rare()
+    headroom: Bytes | None = rare()
+    watchdog: IntervalOrOff | None = rare()
+    timeout: Interval | None = rare()
+    cnp_interval: Interval | None = rare()
     ecn: EcnSection = EcnSection()
     dcqcn: DcqcnSection = DcqcnSection()
     parameters: Parameters = {}  # noqa: RUF012 (pydantic copies defaults)

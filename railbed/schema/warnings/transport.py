@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from railbed.schema.lossless import headrooms
 from railbed.schema.scenario import Variant
 from railbed.schema.sections.transport import PRESETS
 from railbed.schema.user_files import is_user_file, parsed
 from railbed.units import exact_size, format_size
-from testbed.arrays import Mask, Vector, np
+from testbed.arrays import np
 from testbed.emulator.datapaths import AUTO
-from testbed.fabric.elements import NVLINK
 from testbed.transport import ControlFile, Roce
 from testbed.words import listed
 
@@ -134,22 +134,9 @@ def _overruled_preset(variant: Variant) -> Iterator[str]:
         )
 
 
-def _into_switches(variant: Variant) -> Mask:
-    """Switches come after the endpoints."""
-    wiring = (fabric := variant.fabric.build()).wiring
-    return np.asarray((wiring.kind != NVLINK) & (wiring.dst >= len(fabric.endpoints.server)))
-
-
-def _headrooms(variant: Variant, roce: Roce) -> Vector:
-    """For each link into a switch."""
-    rates_bps = (fabric := variant.fabric.build()).wiring.rate_bps
-    latencies_s = variant.fabric.topology.latencies_s(fabric)
-    each = roce.headroom(rates_bps, 0 * rates_bps if latencies_s is None else latencies_s)
-    return each[_into_switches(variant)]
-
-
 def _little_headroom(variant: Variant, roce: Roce) -> Iterator[str]:
-    needed = _headrooms(variant, replace(roce, headroom_bytes=None)).max(initial=0)
+    _, enough = headrooms(replace(roce, headroom_bytes=None), variant.fabric.topology)
+    needed = enough.max(initial=0)
     if (given := roce.headroom_bytes or 0) < round(needed):
         yield (
             f"transport.headroom is {exact_size(given)}, but up to {format_size(needed)} can "
@@ -160,10 +147,10 @@ def _little_headroom(variant: Variant, roce: Roce) -> Iterator[str]:
 
 def _unreachable_marks(variant: Variant, roce: Roce) -> Iterator[str]:
     """With PFC, all the other ports of a switch may fill one queue, each up to its threshold."""
-    switches = variant.fabric.build().wiring.dst[_into_switches(variant)]
+    switches, each = headrooms(roce, variant.fabric.topology)
     if not len(switches):
         return
-    ports, headroom = np.bincount(switches), np.bincount(switches, _headrooms(variant, roce))
+    ports, headroom = np.bincount(switches), np.bincount(switches, each)
     share = roce.buffer_share * ((ports - 1).clip(0) if roce.pfc else 1)
     queues = (roce.buffer_bytes - headroom) * share / (1 + share) + headroom
     longest = float(queues[ports > 0].max())
