@@ -98,10 +98,8 @@ def local_work(scenario: Scenario, writer: ResultWriter, pcap: Sequence[str] = (
                         stopped[real.label] = error
                         writer.announce(f"{real.label} deadlocked")
         if stopped:
-            (_, first), *others = stopped.items()
-            more = "; ".join(label for label, _ in others[:MOST_NAMED]) + "; ..." * bool(
-                others[MOST_NAMED:]
-            )
-            raise JobError(f"{first} These deadlocked too: {more}." if others else str(first))
+            first, *others = stopped
+            more = listed((f"({label})" for label in others), MOST_NAMED)
+            raise JobError(str(stopped[first]) + f" These deadlocked too: {more}." * bool(others))
 
     return work

@@ -7,7 +7,7 @@ import numpy as np
 
 from railbed.runner.slowing import NVLINK_SHARE, predicted, slowed
 from testbed.emulator.scale import rounded_bps
-from testbed.engine import Table
+from testbed.engine import Outcome, Table
 from testbed.experiment import Experiment
 from testbed.fabric.elements import NIC, NVLINK
 from testbed.transport import FRAME_BYTES, PAYLOAD_BYTES
@@ -25,7 +25,7 @@ BLOCK_FRAMES, NVLINK_BLOCK_FRAMES = 2, 5
 
 def capacity(ran: Experiment, sent_bytes: Table, exchanges: float) -> float:
     """The work in a second in which the links' counters grew by so much."""
-    payload, blocks, costs = _by_link(ran)
+    payload, blocks, costs = _by_link(ran, predicted(ran))
     framed = ran.fabric.wiring.kind != NVLINK
     headers = (payload / PAYLOAD_BYTES + blocks) * (FRAME_BYTES - PAYLOAD_BYTES) * framed
     return (
@@ -33,7 +33,7 @@ def capacity(ran: Experiment, sent_bytes: Table, exchanges: float) -> float:
     )
 
 
-def _by_link(ran: Experiment) -> tuple[Table, Table, Table]:
+def _by_link(ran: Experiment, outcome: Outcome) -> tuple[Table, Table, Table]:
     """The payload that each link will carry, in how many blocks, and what those will cost."""
     workload, kind = ran.workload, ran.fabric.wiring.kind
     flows, uses = workload.flows, np.zeros(len(workload.flows.tenants))
@@ -42,7 +42,7 @@ def _by_link(ran: Experiment) -> tuple[Table, Table, Table]:
     uses[: len(workload.patterns)] *= [
         x.collective.blocks / x.size_bytes for x in workload.patterns
     ]
-    payload = predicted(ran).link_totals[:, 0]
+    payload = outcome.link_totals[:, 0]
     blocks = ran.routes[0].on_links(flows.size_bytes * uses[flows.pattern])
     credits = CREDIT_COST * ran.policy.credits
     each = np.where(kind == NVLINK, NVLINK_SHARE, credits + np.where(kind == NIC, 1, UPLINK_COST))
@@ -50,10 +50,10 @@ def _by_link(ran: Experiment) -> tuple[Table, Table, Table]:
     return payload, blocks, each * np.maximum(payload / PAYLOAD_BYTES, least)
 
 
-def _demand(ran: Experiment) -> float:
+def _demand(ran: Experiment, outcome: Outcome) -> float:
     """The work for each second of the run that keeps its end on time, by the model."""
     assert ran.roce and ran.latencies
-    outcome, wiring, (payload, _, costs) = predicted(ran), ran.fabric.wiring, _by_link(ran)
+    wiring, (payload, _, costs) = ran.fabric.wiring, _by_link(ran, outcome)
     whole_s, times_s, sent = max(outcome.job_times_s), np.zeros(1), np.zeros((1, len(wiring)))
     if outcome.samples:
         times_s, sent = outcome.samples.times_s[:, 0], outcome.samples.sent
@@ -71,10 +71,10 @@ def _demand(ran: Experiment) -> float:
 
 def most_bps(real: Experiment, capacity: float) -> float:
     """The NIC rate at which a host that does so much work a second keeps up with room to spare."""
-    ran = slowed(real, real.rate_bps)
-    slowdown = max(1, HEADROOM * _demand(ran) / capacity)
+    outcome = predicted(ran := slowed(real, real.rate_bps))
+    slowdown = max(1, HEADROOM * _demand(ran, outcome) / capacity)
     if real.emulation.session:
-        slowdown = max(slowdown, WATCHED_S / max(predicted(ran).job_times_s))
+        slowdown = max(slowdown, WATCHED_S / max(outcome.job_times_s))
     return rounded_bps(real.rate_bps / slowdown)
 
 

@@ -1,0 +1,94 @@
+"""`link_rate: auto`: measure this host, and choose the NIC rates that it can keep up with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import cast
+
+from railbed.runner import pacing, scaling
+from railbed.runner.datapaths import Choice
+from railbed.runner.writer import ResultWriter
+from railbed.units import format_rate
+from testbed.emulator import scale
+from testbed.emulator.client import Emulator
+from testbed.emulator.datapaths import DATAPATHS
+from testbed.emulator.roce.server import RoceServer
+from testbed.experiment import Experiment
+
+UNLIMITED_BPS = 10e9
+
+BringUp = Callable[[Experiment, float, int], Emulator]
+"""Builds a variant's fabric at a NIC rate, with memory ready for so many bytes of tensors."""
+
+
+class Rates(ABC):
+    """The automatic rates of the variants that have one transport."""
+
+    def __init__(
+        self, variants: Sequence[Experiment], choices: Mapping[str, Choice], writer: ResultWriter
+    ) -> None:
+        self._variants, self._choices, self._writer = variants, choices, writer
+        self._automatic = [x for x in variants if not x.emulation.link_rate_bps]
+        self._chosen_bps: dict[str, float] = {}
+
+    def calibrate(self, following: Experiment, bring_up: BringUp) -> None:
+        """The host is measured once, before the first run."""
+        if self._automatic and not self._chosen_bps:
+            self._chosen_bps = self._measure(following, bring_up)
+
+    def variant_bps(self, experiment: Experiment) -> float:
+        return experiment.emulation.link_rate_bps or self._chosen_bps[experiment.name]
+
+    def first_bps(self, experiment: Experiment) -> float:
+        """The rate of an automatic run's first try."""
+        return self.variant_bps(experiment)
+
+    @abstractmethod
+    def _measure(self, following: Experiment, bring_up: BringUp) -> dict[str, float]:
+        """A NIC's rate in each automatic variant."""
+
+
+class TcpRates(Rates):
+    def _measure(self, following: Experiment, bring_up: BringUp) -> dict[str, float]:
+        """One rate serves all variants, so that their times compare. The hardest one sets it."""
+        hardest = max(map(scaling.steady_load, self._automatic), key=self._host_load)
+        needed = next(x for x in self._automatic if x.name == hardest.name)
+        emulator = bring_up(needed, UNLIMITED_BPS, hardest.workload.memory_bytes)
+        loads = [hardest]
+        trains = any(x.job.iteration for x in self._variants)
+        if trains and hardest.fabric.nvlink_of and hardest.fabric.gpus_per_server > 1:
+            loads.append(scaling.nvlink_bursts(hardest))
+        capacity_bps = min(_capacity_bps(emulator, load) for load in loads)
+        self._writer.describe({"host_capacity": format_rate(capacity_bps)})
+        return {x.name: scale.auto_rate_bps(capacity_bps) for x in self._automatic}
+
+    def _host_load(self, load: Experiment) -> float:
+        return scaling.host_load(load) / DATAPATHS[self._choices[load.name].datapath].speed
+
+
+def _capacity_bps(emulator: Emulator, load: Experiment) -> float:
+    """The NIC rate at which the job would take as long as it does on unshaped links."""
+    unlimited = replace(load, fabric=load.fabric.at_rate(UNLIMITED_BPS))
+    return load.rate_bps * scaling.pace_s(load) / emulator.server.shortest_time_s(unlimited)
+
+
+class RoceRates(Rates):
+    def _measure(self, following: Experiment, bring_up: BringUp) -> dict[str, float]:
+        """Every variant has the same code to run, so the one that comes first measures the host."""
+        first = next((x for x in self._automatic if x.name == following.name), self._automatic[0])
+        load = replace(scaling.scaled(first, first.rate_bps), epochs=first.epochs[:1])
+        emulator = bring_up(first, first.rate_bps, load.workload.memory_bytes)
+        done = cast(RoceServer, emulator.server).work_a_second(load)
+        self._capacity = pacing.capacity(load, *done)
+        return pacing.shared_rates_bps(self._automatic, self._capacity)
+
+    def first_bps(self, experiment: Experiment) -> float:
+        return pacing.run_bps(experiment, self._capacity, self.variant_bps(experiment))
+
+
+def by_variant(
+    variants: Sequence[Experiment], choices: Mapping[str, Choice], writer: ResultWriter
+) -> dict[str, Rates]:
+    tcp = TcpRates([x for x in variants if not x.roce], choices, writer)
+    roce = RoceRates([x for x in variants if x.roce], choices, writer)
+    return {x.name: roce if x.roce else tcp for x in variants}
