@@ -7,7 +7,7 @@ from typing import Any
 from railbed.report.contents import DECISIVE_KEYS, Contents, Variant
 from railbed.report.text import seeds, sweep, training
 from railbed.report.text.causes import slowdown
-from railbed.report.text.roce import deadlocks, model
+from railbed.report.text.roce import deadlocks, effects, model
 from railbed.results.base import MAIN, NOISE
 from railbed.results.clock import basis
 from railbed.results.finding import Ranking, Standing
@@ -31,6 +31,7 @@ def answer(contents: Contents) -> list[list[str]]:
     else:
         said = [[_alone(contents.variants[finding.loser], named=len(contents.variants) > 1)]]
     said[0] += deadlocks.headline(contents.runs)
+    said[0] += effects.headline(contents.runs)
     said[0] += _unlike_transports(contents)
     said[0] += model.indistinct(contents.variants.values())
     said[0] += training.unfit({name: x.runs[0] for name, x in contents.variants.items()})

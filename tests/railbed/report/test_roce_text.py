@@ -111,12 +111,15 @@ def test_a_port_of_its_own_gets_a_flow_as_much_as_three_that_share_one():
     assert parse_rate(rates["s3g0→s4g0"]) == pytest.approx(GOODPUT_BPS / 2, rel=0.1)
     assert parse_rate(rates["s0g0→s4g0"]) == pytest.approx(GOODPUT_BPS / 6, rel=0.15)
     assert f"s3g0→s4g0 got {rates['s3g0→s4g0']}" in said(result_of("unfair"))
+    ratio = re.search(r"unevenly in default: one flow got (\S+)", findings(result_of("unfair"))[0])
+    assert float(ratio[1]) == pytest.approx(3, rel=0.15)
 
 
 def test_senders_that_all_cross_the_full_link_by_their_own_ports_are_not_wronged():
     run = run_of("incast", "pfc")
     assert run.roce.pauses
     assert (run.cause.limit, run.cause.spreading, run.cause.unfairness) == ("link", None, None)
+    assert "unevenly" not in said(result_of("incast"))
 
 
 def test_frames_that_were_sent_again_are_not_called_demand():

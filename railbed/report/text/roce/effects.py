@@ -1,6 +1,6 @@
 """Put in words what pauses, losses, congestion control and latency did to a run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from railbed.report.text.failures import flow_names
@@ -20,6 +20,16 @@ MOSTLY_BUSY = 0.85
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def headline(runs: Iterable[tuple[str, Run]]) -> Iterator[str]:
+    """A ranking by time would hide this. `runs` are all that were made, by variant."""
+    found = [(name, own) for name, run in runs if run.cause and (own := run.cause.unfairness)]
+    if ratios := [x.most.rate_bps / x.least.rate_bps for _, x in found if x.least.rate_bps]:
+        yield (
+            f"PFC shared a link unevenly in {listed(name for name, _ in found)}: one flow got "
+            f"{'up to ' * (len(found) > 1)}{max(ratios):.1f} times as much as another."
+        )
 
 
 def limit(seen: Snapshot, cause: Cause, keys: Mapping[str, Any], meeting: str) -> list[str]:
