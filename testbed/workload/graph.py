@@ -125,7 +125,8 @@ class Stream(NamedTuple):
     src: str
     dst: str
     limit: float | None
-    number: int
+    port: int
+    """At its receiver."""
 
     def limited_bps(self, fabric: Fabric, free_bps: float) -> float:
         return min(free_bps, self.limit * fabric.nic_rate_bps) if self.limit else free_bps
@@ -217,10 +218,7 @@ class Workload:
             size_bytes=self._transfer_bytes(counts).repeat(legs),
             pattern=pattern,
             relayed=relayed,
-            dst_ports=np.array(
-                [RANK_PORT] * len(self.patterns)
-                + [FIRST_STREAM_PORT + x.number for x in self.streams]
-            ),
+            dst_ports=np.array([RANK_PORT] * len(self.patterns) + [x.port for x in self.streams]),
             tenants=[x.job.name for x in self.patterns] + [x.name for x in self.streams],
             steps=[*map(self._steps().get, range(len(own)))],
             seed=self.seed,

@@ -8,17 +8,17 @@ from testbed.experiment import Experiment
 from testbed.fabric.elements import Prefix, Route
 from testbed.fabric.failures import Epoch
 from testbed.fabric.rules import Rule
-from testbed.fabric.walk import RANK_PORT, Choices, Walker
+from testbed.fabric.walk import Choices, Walker
 from testbed.roce.switching.switches import Switches
 from testbed.routing import LinkReading, Reactor
 
 
 def routes_in(experiment: Experiment, number: int, choices: Choices | None = None) -> list[Route]:
-    """The switches hash as the Walker does. Even a stream goes to RoCE's own port."""
+    """The switches hash as the Walker does."""
     x, epoch = experiment, experiment.epochs[number]
     walker = Walker(x.fabric, x.routing_in(epoch)(epoch.dead), epoch.dead, choices, x.policy.hashes)
     return [
-        () if i in x.cut_off[number] else walker.route(flow.packet._replace(dst_port=RANK_PORT))
+        () if i in x.cut_off[number] else walker.route(flow.packet)
         for i, flow in enumerate(x.workload.flows)
     ]
 
