@@ -32,7 +32,7 @@ from railbed.results.stored import REPORT
 from railbed.runner.local import require_linux
 from railbed.schema import loader
 from railbed.schema.scenario import count_runs
-from testbed.errors import HostError, InputError, JobError, WriteError
+from testbed.errors import DeadlockError, HostError, InputError, JobError, WriteError
 
 Gpu = Annotated[str | None, typer.Argument(metavar="GPU", help="Such as s0g0.")]
 LIVE_PORT = 8787
@@ -47,20 +47,25 @@ def _run_and_show(
     strict: bool = False,
     progress: ProgressLines | None = None,
 ) -> NoReturn:
-    progress, saved_in = progress or ProgressLines(), out
+    progress, saved_in, resumable = progress or ProgressLines(), out, True
     try:
         result = action(out=out, force=force, progress=progress)
     except WriteError:  # its message says what the folder holds
         saved_in = None
         raise
+    except DeadlockError:  # only those runs are left, and they would deadlock again
+        resumable = False
+        raise
     finally:  # runs that finished are shown even if a later one did not
         if progress.result:
-            _show(progress.result, saved_in, as_json=as_json, strict=strict)
+            _show(progress.result, saved_in, as_json=as_json, strict=strict, resumable=resumable)
     undecided = strict and any(check.passed is None for check in result.expectations)
     raise typer.Exit(result.exit_status or (JobError.exit_status if undecided else 0))
 
 
-def _show(result: Result, out: Path | None, *, as_json: bool, strict: bool) -> None:
+def _show(
+    result: Result, out: Path | None, *, as_json: bool, strict: bool, resumable: bool
+) -> None:
     if as_json:
         sys.stdout.buffer.write(result.to_json().encode())
     elif result.runs:
@@ -74,7 +79,7 @@ def _show(result: Result, out: Path | None, *, as_json: bool, strict: bool) -> N
     if out:
         reported = result.runs and (out / REPORT).is_file()
         saved = f"Report: {out / REPORT}" if reported else f"Saved in {out}"
-        if result.runs and not result.complete and "--live" not in result.arguments:
+        if resumable and result.runs and not result.complete and "--live" not in result.arguments:
             saved += f"\nTo go on from here, add: --resume --out {shlex.quote(str(out))}"
         terminal.console(stderr=True).print(f"\n{saved}", soft_wrap=True)
 

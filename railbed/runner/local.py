@@ -10,17 +10,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
+from railbed.runner.deadlocks import Deadlocks
 from railbed.runner.miniatures import offering_miniature
 from railbed.runner.writer import ResultWriter
 from railbed.schema.scenario import RunKey, Scenario
-from testbed.errors import DeadlockError, HostError, InputError, JobError
+from testbed.errors import HostError, InputError
 from testbed.memory import gc_paused
 from testbed.words import listed
 
 if TYPE_CHECKING:
     from testbed.engine import Engine
-
-MOST_NAMED = 12
 
 Work = Callable[[], None]
 """A function that makes a ResultWriter's pending runs."""
@@ -87,19 +86,13 @@ def local_work(scenario: Scenario, writer: ResultWriter, pcap: Sequence[str] = (
     opening, groups = ENGINES[writer.result.engine](scenario, writer, pcap)
 
     def work() -> None:
-        stopped: dict[str, DeadlockError] = {}  # a sweep may be looking for where they begin
+        deadlocks = Deadlocks(writer)
         with opening as engine:
             for key in in_turns(writer.pending, groups):
                 with gc_paused():
                     real = experiment(scenario, key)
-                    try:
+                    with deadlocks.noted(real.label):
                         make_run(engine, real, writer)
-                    except DeadlockError as error:
-                        stopped[real.label] = error
-                        writer.announce(f"{real.label} deadlocked")
-        if stopped:
-            first, *others = stopped
-            more = listed((f"({label})" for label in others), MOST_NAMED)
-            raise JobError(str(stopped[first]) + f" These deadlocked too: {more}." * bool(others))
+        deadlocks.raise_if_any()
 
     return work

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from railbed.results.records import EngineName, Result
+from railbed.runner.deadlocks import Deadlocks
 from railbed.runner.local import local_work
 from railbed.runner.remote.packing import PackedScenario, pack, unpacked
 from railbed.runner.writer import ResultWriter
@@ -43,6 +44,7 @@ def spread(scenario: Scenario, writer: ResultWriter, address: str) -> None:
         raise InputError(f"--cluster takes an address like tcp://head:8786 ({error}).") from None
     except OSError:
         raise HostError(f"No Dask scheduler answers at {address}.") from None
+    deadlocks = Deadlocks(writer)
     with client:
         if not client.nthreads():
             writer.announce("Waiting for a worker to join")
@@ -53,11 +55,13 @@ def spread(scenario: Scenario, writer: ResultWriter, address: str) -> None:
         for future in as_completed(futures, loop=client.loop):
             key = futures.pop(future)
             try:
-                _record(future.result(), key, writer)
+                with deadlocks.noted(f"{key.name}, seed {key.seed}"):
+                    _record(future.result(), key, writer)
             except KilledWorker:
                 raise HostError(f"Every worker that tried {key.name} was lost.") from None
             except (FutureCancelledError, OSError):
                 raise HostError(f"The scheduler at {address} was lost.") from None
+    deadlocks.raise_if_any()
 
 
 def _packed(scenario: Scenario, key: RunKey) -> PackedScenario:

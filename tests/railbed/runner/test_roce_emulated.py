@@ -131,6 +131,7 @@ def test_a_deadlock_is_named_and_captured_and_the_other_runs_go_on(tmp_path):
     done = railbed("run", "pfc-deadlock", *keys, "--out", tmp_path, "--pcap", "a-b", "--json")
     assert done.returncode == 1 and "a > b > c > d > e > a" in " ".join(done.stderr.split())
     assert [x["variant"] for x in json.loads(done.stdout)["runs"]] == ["watchdog=100us"]
+    assert "--resume" not in done.stderr
     *_, last = rdpcap(str(next(tmp_path.glob("captures/1-*.pcap"))))
     assert last.c3_pause_time == 65535
 

@@ -11,7 +11,7 @@ import pytest
 
 from railbed import InputError, load, predict, run
 from testbed.emulator.host.commands import wait_until
-from tests.support import ROOT, on, railbed, small
+from tests.support import ROOT, on, railbed, sets, small
 
 SWEEP = small(
     fabric={"servers": 8, "gpus_per_server": 1, "stripes": 2},
@@ -127,6 +127,17 @@ def test_a_machine_emulates_one_run_at_a_time_and_a_lost_workers_run_is_redone(c
         os.kill(victim.pid, signal.SIGKILL)
         result = pending.result(120)
     assert [(r.seed, r.wrong) for r in result.runs] == [(1, 0), (2, 0)]
+
+
+@pytest.mark.emulation
+@pytest.mark.slow
+def test_a_deadlock_on_one_worker_does_not_stop_the_other_runs(cluster):
+    from tests.railbed.runner.test_roce_emulated import RING
+
+    keys = sets(*RING, "sweep={transport.watchdog: [off, 100us, 200us]}")
+    done = railbed("run", "pfc-deadlock", *keys, "--cluster", cluster[0], "--json")
+    assert done.returncode == 1 and "a > b > c > d > e > a" in " ".join(done.stderr.split())
+    assert len(json.loads(done.stdout)["runs"]) == 2
 
 
 def test_a_scheduler_that_is_not_there_is_named():
