@@ -76,10 +76,13 @@ class RoceRates(Rates):
     def _measure(self, following: Experiment, bring_up: BringUp) -> dict[str, float]:
         """Every variant has the same code to run, so the one that comes first measures the host."""
         first = next((x for x in self._automatic if x.name == following.name), self._automatic[0])
-        load = replace(scaling.scaled(first, first.rate_bps), epochs=first.epochs[:1])
-        emulator = bring_up(first, first.rate_bps, load.workload.memory_bytes)
-        done = cast(RoceServer, emulator.server).work_a_second(load)
-        self._capacity = pacing.capacity(load, *done)
+        # A training job begins on NVLink, whose speed here says little about that of frames.
+        jobs = [first, scaling.frames_only(first) if first.job.iteration else None]
+        loads = [replace(scaling.scaled(x, x.rate_bps), epochs=x.epochs[:1]) for x in jobs if x]
+        server = cast(
+            RoceServer, bring_up(first, first.rate_bps, loads[0].workload.memory_bytes).server
+        )
+        self._capacity = min(pacing.capacity(x, *server.work_a_second(x)) for x in loads)
         return pacing.shared_rates_bps(self._automatic, self._capacity)
 
     def first_bps(self, experiment: Experiment) -> float:

@@ -24,7 +24,7 @@ from testbed.workload.training import CHECKPOINT, Recorded, replay
 
 SPRAY_COST = 1.3  # frames that arrive out of order are each acknowledged at once
 MOST_DISTORTION = 1.1  # a neighbour further out of proportion than this gets a warning
-BURST_BYTES = 2**18
+BURST_BYTES, RING_BYTES = 2**18, 2**26
 
 
 def pace_s(experiment: Experiment) -> float:
@@ -103,6 +103,17 @@ def nvlink_bursts(load: Experiment) -> Experiment:
     builder = JobBuilder(_group(load, ranks), Degrees(width, 1, len(servers)))
     replay(builder, [Recorded("all-reduce", BURST_BYTES, TENSOR)] * 8)
     return _with_workload(load, load.workload.only(builder.job(load.job.name, "bursts")))
+
+
+def frames_only(real: Experiment) -> Experiment | None:
+    """For calibration under RoCE: a ring of one rank in each NVLink domain, if there are two."""
+    gpus = (real.fabric.gpus[rank] for rank in real.job.ranks)
+    ranks = [*{x.name if x.nvswitch is None else x.nvswitch: x.name for x in gpus}.values()]
+    if not ranks[1:]:
+        return None
+    ring = COLLECTIVES["all-reduce"].algorithms["ring"].build(_group(real, ranks))
+    job = collective_job(real.job.name, RING_BYTES // len(ranks), [ring])
+    return replace(real, workload=real.workload.only(job), epochs=[Epoch()])
 
 
 def _group(experiment: Experiment, ranks: Sequence[str]) -> Group:

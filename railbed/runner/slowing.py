@@ -146,8 +146,8 @@ def remarks(real: Experiment, ran: Experiment) -> list[str]:
         kept * each < (1 - NOISE) * acting_s(real) for each in bursts_s * real.job.bursty
     ):
         said.append(
-            f"But {short:,} of its {len(bursts_s):,} transfers between servers are shorter than "
-            "that. They build less of a queue than they would, so their pauses, drops and time may "
-            "be understated."
+            f"But in {real.name}, {short:,} of its {len(bursts_s):,} transfers between servers are "
+            "shorter than that. They build less of a queue than they would, so their pauses, drops "
+            "and time may be understated."
         )
     return [" ".join(filter(None, said))]
