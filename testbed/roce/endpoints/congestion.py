@@ -15,6 +15,7 @@ from testbed.usercode import called, explained
 
 HOOKS = ("on_cnp", "on_ack", "on_sent", "on_timer")
 SLOWEST_BPS = 1e6
+LONGEST_CRAWL_S = 0.1  # a run at that rate would last for hours
 SHORTEST_TIMER_S = 1e-7
 
 
@@ -95,18 +96,30 @@ class FromFile(Control):
 
     def __init__(self, own: ControlFile, names: dict[str, Any], line_rate_bps: float) -> None:
         super().__init__(line_rate_bps)
-        self._own = own
+        self._own, self._crawls_from_s, self._on_sent = own, math.inf, super().on_sent
         make = partial(called, names, "CongestionControl(line_rate_bps)", **own.parameters)
         self._theirs = _guarded(own, make, line_rate_bps)
         _guarded(own, self._copy, 0)
         for name in dir(self._theirs):
             if name in HOOKS:
                 call = partial(self._call, getattr(self._theirs, name), name == "on_timer")
-                setattr(self, name, partial(_guarded, own, call))
+                setattr(
+                    self, "_on_sent" if name == "on_sent" else name, partial(_guarded, own, call)
+                )
             elif name.lower().startswith("on") and (
                 meant := get_close_matches(name.lower(), HOOKS, 1, 0.8)
             ):
                 raise InputError(f"{own.file}: nothing calls {name}(); did you mean {meant[0]}()?")
+
+    def on_sent(self, now_s: float, size_bytes: int) -> None:
+        self._on_sent(now_s, size_bytes)
+        rate = self._theirs.rate_bps
+        self._crawls_from_s = min(self._crawls_from_s, now_s) if rate < SLOWEST_BPS else math.inf
+        if now_s > self._crawls_from_s + LONGEST_CRAWL_S:
+            raise InputError(
+                f"{self._own.file}: rate_bps has been under 1 Mbps for 100 ms, and is {rate:.3g}. "
+                "It is in bits a second."
+            )
 
     def _call(self, method: Any, timed: bool, now_s: float, *args: Any) -> None:
         method(now_s, *args)

@@ -139,6 +139,8 @@ def test_a_users_timer_and_round_trips(tmp_path, capsys):
             "    def on_cpn(self, now_s):\n        pass",
             r"nothing calls on_cpn\(\); did you mean on_cnp",
         ),
+        ("        self.rate_bps = 100", "under 1 Mbps for 100 ms, and is 100. It is in bits"),
+        ("    def on_ack(self, now_s, rtt_s):\n        self.rate_bps = 25", "under 1 Mbps for"),
         ("        del self.rate_bps", "rate_bps must be 0 or more, and is None"),
         ("        self.timer_s = 'soon'", "timer_s must be a time or None"),
         ("        self.timer_s = 0", r"needs on_timer\(\)"),
