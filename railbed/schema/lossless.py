@@ -3,7 +3,7 @@
 import math
 
 from railbed.schema.scenario import Variant
-from railbed.units import exact_size, format_size
+from railbed.units import exact_size
 from testbed.arrays import Numbers, Vector, np
 from testbed.errors import KeyProblem, inside
 from testbed.fabric.elements import NVLINK
@@ -52,7 +52,13 @@ def _check_buffer(roce: Roce, topology: Topology) -> None:
         why = f"a port could not queue {FEWEST_FRAMES} frames in it"
         if headroom:
             name = topology.build().wiring.names[int(totals.argmax())]
-            why = f"PFC needs {format_size(headroom)} of headroom for the ports of {name}"
-        least = exact_size(1000 * math.ceil(needed / 1000))
-        message = f"{exact_size(roce.buffer_bytes)} is too small, as {why}; the least is {least}"
+            why = f"PFC needs {_rounded(headroom)} of headroom for the ports of {name}"
+        given, least = exact_size(roce.buffer_bytes), _rounded(needed)
+        message = f"{given} is too small, as {why}; the least is {least}"
         raise KeyProblem(("transport", "buffer"), message)
+
+
+def _rounded(size_bytes: float) -> str:
+    """Up, to whole KB. Buffers are sold in decimal units."""
+    kilobytes = math.ceil(size_bytes / 1000)
+    return f"{kilobytes}KB" if kilobytes < 1000 else f"{kilobytes / 1000:.10g}MB"

@@ -12,12 +12,17 @@ UNSUPPORTED = {
         "rocev2|rdma": "write roce",
         "infiniband|ib|iwarp|uec|uet|rocev1": "only tcp and roce, which is RoCEv2, are emulated",
     },
-    "pfc": {"mtu": MTU, "cc|congestion|cca": "the key is congestion_control"},
+    "pfc": {
+        "mtu": MTU,
+        "cc|congestion|cca": "the key is congestion_control",
+        "k(min|max)|pmax": "Kmin, Kmax and Pmax are ecn.min, ecn.max and ecn.probability",
+    },
     "dcqcn": {
         "hpcc|timely|swift|dctcp|nscc": (
             "only dcqcn is built in, for which `preset: hpcc` has HPCC's settings; another can be "
             "a .py file"
         ),
+        "off|false|no": "write none",
     },
     "probability": {"k(min|max)|pmax": "Kmin, Kmax and Pmax are min, max and probability"},
     "all-reduce": {

@@ -1,5 +1,6 @@
 """Pass/fail conditions on results: the `expect` key."""
 
+import math
 import operator
 import re
 from collections.abc import Sequence
@@ -49,7 +50,7 @@ class Expectation(Section):
             raise KeyProblem(("flow",), f"applies only to {able}")
         if self.at_least is None and self.at_most is None:
             raise ValueError("needs at_least, at_most or both")
-        if self._bound("at_least", -float("inf")) > self._bound("at_most", float("inf")):
+        if self._bound("at_least", -math.inf) > self._bound("at_most", math.inf):
             raise ValueError("at_least is above at_most, so it can never hold")
         return self
 
@@ -96,23 +97,30 @@ class Expectation(Section):
         if rough and self.metric not in SAME_UNDER_ROCE:
             found = "the model leaves out RoCE's queues, PFC and congestion control"
             return Check(expectation=text, passed=None, found=found)
-        means = [self._mean(each) for each in judged]
-        value, reference = means[0], means[1] if self.relative_to else 1
-        if value is None or reference is None:
+        means = [self._means(each) for each in judged]
+        own, reference = means[0], means[1] if self.relative_to else (1, 1)
+        if own is None or reference is None:
             return Check(expectation=text, passed=None, found="these runs have no such figure")
-        if reference == 0:
+        if reference[0] == 0:
             return Check(expectation=text, passed=False, found=f"it is 0 for {self.relative_to}")
         # Rounded, so that a prediction of exactly 2 does not miss "at least 2" by one bit.
-        value = float(f"{value / reference:.9g}")
-        passed = self._bound("at_least", value) <= value <= self._bound("at_most", value)
+        values = [float(f"{x / y:.9g}") for x, y in zip(own, reference, strict=True)]
         show = RATIO if self.relative_to else METRICS[self.metric].show
-        return Check(expectation=text, passed=passed, found=show(value))
+        least, most = self._bound("at_least", -math.inf), self._bound("at_most", math.inf)
+        passed = least <= min(values) and max(values) <= most
+        if passed or max(values) < least or min(values) > most:
+            return Check(expectation=text, passed=passed, found=show(values[0]))
+        found = "{} from a cut payload, but the whole might give {}".format(*map(show, values))
+        return Check(expectation=text, passed=None, found=found)
 
-    def _mean(self, runs: Sequence[Run]) -> float | None:
+    def _means(self, runs: Sequence[Run]) -> tuple[float, float] | None:
+        """As found, and as it might have been if no payload had been cut."""
         metric = METRICS[self.metric]
         judged = (with_flows(run, self.ends) if metric.of_flows else run for run in runs)
         values = [value for run in judged if (value := metric.of(run)) is not None]
-        return fmean(values) if len(values) == len(runs) else None
+        if len(values) < len(runs):
+            return None
+        return fmean(values), fmean(map(operator.mul, values, map(metric.uncut, runs)))
 
 
 def _same(a: str, b: str) -> bool:

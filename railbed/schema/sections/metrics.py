@@ -19,6 +19,25 @@ class Metric:
     show: Callable[[float], str] = "{:.3g}".format
     of_flows: bool = False
     """Whether it is worked out from the run's flows, so that `flow` can pick some."""
+    uncut: Callable[[Run], float] = lambda run: 1
+    """The factor by which the figure might differ if RoCE had run a cut payload whole."""
+
+
+def _kept(run: Run) -> float:
+    return min(1, run.size_bytes / run.requested_size_bytes) if run.roce else 1
+
+
+def _shorter(run: Run) -> float:
+    """What the model leaves over may be a cost of the start, which does not grow with the size."""
+    return 1 - max(0, 1 - run.predicted_s / run.time_s) * (1 - _kept(run))
+
+
+def _quicker(run: Run) -> float:
+    return 1 / _shorter(run)
+
+
+def _more(run: Run) -> float:
+    return 1 / _kept(run)
 
 
 def _peak_queue(run: Run) -> float | None:
@@ -33,7 +52,7 @@ def _bandwidth_kept(run: Run) -> float | None:
 
 def _counted(name: str) -> Metric:
     """One that only RoCE's switches and NICs count."""
-    return Metric(lambda run: getattr(run.roce, name, None), show="{:,.0f}".format)
+    return Metric(lambda run: getattr(run.roce, name, None), show="{:,.0f}".format, uncut=_more)
 
 
 def _drops(run: Run) -> float | None:
@@ -80,25 +99,33 @@ def with_flows(run: Run, ends: tuple[str, str] | None) -> Run:
 RATIO, PERCENT = "{:.2f} times".format, "{:.1%}".format
 METRICS = {
     "time": Metric(
-        lambda run: (run.projected or run).time_s, units.parse_duration, units.format_duration
+        lambda run: (run.projected or run).time_s,
+        units.parse_duration,
+        units.format_duration,
+        uncut=_shorter,
     ),
     "busbw": Metric(
-        lambda run: (run.projected or run).busbw_bps, units.parse_rate, units.format_rate
+        lambda run: (run.projected or run).busbw_bps,
+        units.parse_rate,
+        units.format_rate,
+        uncut=_quicker,
     ),
-    "share_of_ideal": Metric(lambda run: run.ideal_s / run.time_s, show=PERCENT),
+    "share_of_ideal": Metric(lambda run: run.ideal_s / run.time_s, show=PERCENT, uncut=_quicker),
     "imbalance": Metric(lambda run: run.imbalance or 1),
     "uplink_share": Metric(lambda run: run.uplink_share, show=PERCENT),
     "hops": Metric(lambda run: run.hops or 0),
     "peak_queue": Metric(_peak_queue, units.parse_size, units.format_size),
     "bandwidth_kept": Metric(_bandwidth_kept, show=PERCENT),
     "utilisation": Metric(
-        lambda run: run.training.utilisation if run.training else None, show=PERCENT
+        lambda run: run.training.utilisation if run.training else None, show=PERCENT, uncut=_quicker
     ),
     "bubble": Metric(lambda run: run.training.bubble if run.training else None, show=PERCENT),
-    "mfu": Metric(lambda run: run.training.mfu if run.training else None, show=PERCENT),
+    "mfu": Metric(
+        lambda run: run.training.mfu if run.training else None, show=PERCENT, uncut=_quicker
+    ),
     "ranks": Metric(lambda run: run.ranks, show="{:g}".format),
     "slowdown": Metric(lambda run: run.tenants[0].slowdown if run.tenants else 1),
-    "drops": Metric(_drops, show="{:,.0f}".format),
+    "drops": Metric(_drops, show="{:,.0f}".format, uncut=_more),
     "pauses": _counted("pauses"),
     "ecn_marks": _counted("ecn_marks"),
     "deadlocks": Metric(lambda run: len(run.roce.deadlocks) if run.roce else None),
@@ -107,8 +134,12 @@ METRICS = {
         units.parse_size,
         units.format_size,
     ),
-    "flow_time": Metric(_flow_time, units.parse_duration, units.format_duration, of_flows=True),
-    "flow_rate": Metric(_flow_rate, units.parse_rate, units.format_rate, of_flows=True),
+    "flow_time": Metric(
+        _flow_time, units.parse_duration, units.format_duration, of_flows=True, uncut=_shorter
+    ),
+    "flow_rate": Metric(
+        _flow_rate, units.parse_rate, units.format_rate, of_flows=True, uncut=_quicker
+    ),
     "settled_rate": Metric(
         lambda run: sum(rates) if (rates := _settled_bps(run)) else None,
         units.parse_rate,

@@ -131,6 +131,13 @@ class EcnSection(Section):
     max: Bytes | None = rare()
     probability: Annotated[float, Field(ge=0, le=1), Fraction] | None = rare()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _not_a_switch(cls, data: Any) -> Any:
+        if str(data).lower() in (*OFF, "on", "true", "yes"):
+            raise ValueError("it holds thresholds; marking is on unless congestion_control is none")
+        return data
+
 
 class DcqcnSection(Section):
     g: Annotated[float, Field(gt=0, le=1), Fraction] | None = rare()

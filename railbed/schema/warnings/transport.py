@@ -15,7 +15,7 @@ from railbed.schema.user_files import is_user_file, parsed
 from railbed.units import exact_size, format_size
 from testbed.arrays import np
 from testbed.emulator.datapaths import AUTO
-from testbed.transport import ControlFile, Roce
+from testbed.transport import PAYLOAD_BYTES, ControlFile, Roce
 from testbed.words import listed
 
 
@@ -112,6 +112,11 @@ def doubtful_roce(variant: Variant) -> Iterator[str]:
         )
     if roce.pfc and roce.headroom_bytes is not None:
         yield from _little_headroom(variant, roce)
+    if roce.control and 0 < roce.ecn.max_bytes < PAYLOAD_BYTES:
+        yield (
+            f"transport.ecn.max is {exact_size(roce.ecn.max_bytes)}, less than a frame, so any "
+            "queue marks all its frames. A size without a unit is in bytes."
+        )
     if roce.control:
         yield from _unreachable_marks(variant, roce)
 

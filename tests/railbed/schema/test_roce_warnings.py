@@ -2,7 +2,7 @@
 
 import pytest
 
-from railbed import load
+from railbed import InputError, load
 from railbed.schema.warnings import warnings
 from tests.roce_rig import Rig, star
 
@@ -39,6 +39,7 @@ def said(*overrides):
         (["transport.ecn={min: 20MB, max: 30MB}"], "so no frame is ever marked"),
         ([LOSSY, "transport.buffer=1.8MB"], "marks only 6.7% of its frames"),  # 20% of a third
         (["hardware=h100", "fabric.gpus_per_server=2"], "does not emulate its hosts' latencies"),
+        (["transport.ecn={min: 100, max: 400}"], "is 400B, less than a frame"),
         ([ROUTINGS], "differ only in routing"),
     ],
 )
@@ -93,3 +94,17 @@ def test_the_longest_queue_that_a_warning_names_is_nearly_reached_and_not_passed
 )
 def test_the_librarys_scenarios_get_no_warning(name):
     assert warnings(scenario := load(name)) == warnings(load(scenario.resolved())) == []
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("transport.Kmin=5KB", "are ecn.min, ecn.max and ecn.probability"),
+        ("transport.ecn=off", "unless congestion_control is none"),
+        ("transport.congestion_control=off", "write none"),
+        ("fabric.link_latency=500us", r"32MB is too small.* [\d.]+MB of .* least is [\d.]+MB"),
+    ],
+)
+def test_a_refusal_says_what_to_write(override, message):
+    with pytest.raises(InputError, match=message):
+        load(star(4), [override])
