@@ -45,7 +45,8 @@ def chance(winners: Sequence[Variant], losers: Sequence[Variant]) -> Iterator[st
             yield f"With one seed that may be chance: {clauses[0]}. {MORE_SEEDS}"
         return
     slowest = min(run.speed for each in winners for run in each.usable)
-    if close := [x for x in losers if max(run.speed for run in x.usable) * (1 + NOISE) >= slowest]:
+    repeated = losers if any(x.usable[1:] for x in winners) else [x for x in losers if x.usable[1:]]
+    if close := [x for x in repeated if max(y.speed for y in x.usable) * (1 + NOISE) >= slowest]:
         yield f"That depends on the seed: with some, {listed(x.name for x in close)} did as well."
         return
     slowest = min(_speed_range(each.usable)[0] for each in winners)
@@ -86,7 +87,7 @@ def single_seeds(variants: Sequence[Variant]) -> Iterator[str]:
 def _may_collide(run: Run) -> bool:
     if others := run.seed_range:
         return others.longest_s > others.shortest_s * (1 + NOISE)
-    return bool(run.imbalance) and run.predicted_s > run.ideal_s * (1 + NOISE)
+    return (run.imbalance or 1) > 1 + NOISE and run.predicted_s > run.ideal_s * (1 + NOISE)
 
 
 def different_hashes(twins: Sequence[tuple[Variant, Variant]]) -> Iterator[str]:

@@ -251,3 +251,12 @@ def test_a_slow_nvlink_is_blamed_and_the_timeline_lists_no_senders_for_it():
     run = result.runs[0].model_copy(update={"timeline": {"s0g0": [Span(0, 1)]}})
     (variant,) = Contents({"": result.model_copy(update={"runs": [run]})}).drawn
     assert timeline(variant, 1)["note"].startswith("A rank waits")
+
+
+def test_one_seed_is_not_said_to_have_done_as_well_as_another():
+    rates = {
+        name: {"fabric": {"nic_rate": f"{n}Gbps"}}
+        for name, n in [("a", 400), ("b", 391), ("c", 382)]
+    }
+    said = " ".join(findings(predict(small(compare=rates))))
+    assert "a and b win" in said and "depends on the seed" not in said
