@@ -14,6 +14,7 @@ from railbed.results.snapshot import Ends, Flow, Link, Snapshot
 
 MOST_FLOWS = 64
 MOST_RANKS = 8
+MOSTLY_IDLE = 0.5
 NOTABLE_WAIT = 0.05  # of the run; every rank of a ring waits a little while it fills
 
 
@@ -54,10 +55,22 @@ def diagnose(run: Run) -> Cause:
         return Cause(limit="compute", **suffered)
     if run.timing and 2 * (run.timing.latency_s or 0) > run.time_s:
         return Cause(limit="latency", **suffered)
+    if name == MAIN and (busy := _busy_share_if_waiting(run, links)):
+        return Cause(limit="starts", **suffered | {"busy_share": busy})
     edges = _busiest([link for link in links if link.kind in ("nic", "nvlink")])
     if len(edges) == 1 and _alike(run, edges, edges[0]) in (1, None):
         return Cause(limit="link", **_blamed(seen, edges, links), **suffered)
     return Cause(limit="nvlink" if edges and edges[0].kind == "nvlink" else "nics", **suffered)
+
+
+def _busy_share_if_waiting(run: Run, links: Sequence[Link]) -> float | None:
+    """The busiest link's, if that is small, and the last of the listed flows began late."""
+    own = [flow for flow in run.flows if flow.tenant == MAIN and flow.end_s]
+    if run.kind != "flows" or not own or not run.lists_all_links:
+        return None
+    began_s = max(own, key=lambda flow: flow.end_s or 0).start_s or 0
+    busy = max((x.counted.work_s for link in links for x in link.each), default=0) / run.time_s
+    return busy if busy < MOSTLY_IDLE and began_s > NOTABLE_WAIT * run.time_s else None
 
 
 def _effect(seen: Snapshot, limit: str, ends: Ends | None) -> dict[str, Any]:

@@ -56,12 +56,12 @@ class Cause(Record):
     """What limited one run."""
 
     limit: Literal[
-        "link", "cut", "chip", "nics", "nvlink", "compute", "latency", "unused",
+        "link", "cut", "chip", "nics", "nvlink", "compute", "latency", "unused", "starts",
         "deadlock", "losses", "pauses", "control",
     ]  # fmt: skip
     """A `link` that was too busy, one that was `cut` and left flows no path, a slowed `chip` of an
-    optical fabric, or no single link. Under RoCE also a `deadlock`, `losses`, `pauses` that spread
-    from `link`, or congestion `control`."""
+    optical fabric, or no single link. Listed flows may wait for their `starts`. Under RoCE also a
+    `deadlock`, `losses`, `pauses` that spread from `link`, or congestion `control`."""
     link: Directed | None = None
     load: float | None = None
     nic_ratio: float | None = None

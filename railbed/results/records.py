@@ -127,6 +127,8 @@ class FlowPaths(FlowName):
     """When it first had data to send, and when its last arrived. A stream has no end."""
     settled_bps: float | None = rare()
     """Under RoCE: its rate over the second half of the time in which all flows were sending."""
+    drift_bps: float | None = rare()
+    """By how much that rate grew from the first half of its time to the second."""
 
 
 MOST_MOVED_PATHS = 256

@@ -62,7 +62,10 @@ def link_fields(seen: RoceReadings, links: Sequence[int]) -> list[dict[str, floa
 
 
 def settled_rates_bps(outcome: Outcome, among: Mask) -> Table | None:
-    """For each flow. None unless there was a time in which all of these were sending."""
+    """A row for each flow: its rate, and by how much that grew between the time's halves.
+
+    None unless there was a time in which all of these were sending.
+    """
     if not (seen := readings_of(outcome)) or outcome.flow_times_s is None or not among.any():
         return None
     starts_s, ends_s = np.nan_to_num(outcome.flow_times_s[among], nan=seen.times_s[-1]).T
@@ -71,9 +74,11 @@ def settled_rates_bps(outcome: Outcome, among: Mask) -> Table | None:
     )
     if len(inside) < FEWEST_READINGS:
         return None
-    first, last = inside[[0, -1]]
-    arrived = seen.delivered_bytes[last] - seen.delivered_bytes[first]
-    return np.asarray(8 * arrived / (seen.times_s[last] - seen.times_s[first]))
+    first, middle, last = inside[[0, len(inside) // 2, -1]]
+    starts, ends = [first, first, middle], [last, middle, last]
+    arrived = seen.delivered_bytes[ends] - seen.delivered_bytes[starts]
+    whole, earlier, later = 8 * arrived / (seen.times_s[ends] - seen.times_s[starts])[:, None]
+    return np.column_stack([whole, later - earlier])
 
 
 def growth(times_s: Table, totals: Table, edges_s: Table) -> Table:

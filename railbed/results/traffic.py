@@ -182,7 +182,7 @@ class Traffic:
         shown = self._shown()[:MOST_PATHS_LISTED]
         times_s = flow_times_s(self._workload, self._outcome, self._fabric.nic_rate_bps, shown)
         records = self._flows.records(shown)
-        settled_bps = roce.settled_rates_bps(self._outcome, self._outside)
+        settled = roce.settled_rates_bps(self._outcome, self._outside)
         for number, flow, (start_s, end_s) in zip(shown.tolist(), records, times_s, strict=True):
             route = earlier = self._routes[number]
             if self._period_routes is not self._routes:
@@ -197,7 +197,8 @@ class Traffic:
                 period_paths=None if earlier == route else self._nodes(earlier),
                 start_s=start_s,
                 end_s=end_s,
-                settled_bps=None if settled_bps is None else round(settled_bps[number]),
+                settled_bps=None if settled is None else round(settled[number, 0]),
+                drift_bps=None if settled is None else round(settled[number, 1]),
             )
             if (room := room - len(earlier)) <= 0:
                 break

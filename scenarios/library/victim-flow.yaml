@@ -3,7 +3,9 @@ description: >
   The testbed of the DCQCN paper (Zhu et al., 2015). Four servers send to s8g0, in the other pod.
   The victim, s4g0, shares only their first switch, and sends to a server nearby. PFC's pauses
   spread back from s8g0 and stop it too. The paper measured 10 Gbps where 20 were due, 4.5 when two
-  more senders joined far away, and no such harm under DCQCN.
+  more senders joined far away, and no such harm under DCQCN. Those are medians, and this is one
+  seed, with an unlucky hash: add --set repeats=5 for others. Under DCQCN the victim is still
+  recovering from its first cuts when it ends.
 transport: {kind: roce, preset: paper}
 fabric:
   kind: custom

@@ -127,6 +127,11 @@ def _limit(seen: Snapshot, cause: Cause) -> str:
         return training.explain(run)
     if cause.limit == "latency":
         return effects.latency(run, cause) if run.roce else hardware.explain(run)
+    if cause.limit == "starts":
+        return (
+            "no link set the pace, as flows waited for their time or their turn to start. The "
+            f"busiest was sending for {cause.busy_share or 0:.0%} of the time."
+        )
     if cause.limit == "cut":
         where = f" while {cause.link.name} was down" if cause.link else ""
         return (

@@ -6,8 +6,9 @@ from typing import Any
 from railbed.report.text.roce import model
 from railbed.results.base import NOISE
 from railbed.results.overview import Overview
-from railbed.results.records import Result, Run
+from railbed.results.records import Result, Run, by_variant
 from railbed.units import format_rate
+from testbed.words import listed
 from testbed.workload.collectives import COLLECTIVES
 from testbed.workload.tuning import NVLS, TREE
 
@@ -19,7 +20,27 @@ TREE_OF_TWO = (
 
 
 def caveats(result: Result) -> list[str]:
-    return [*model.left_out(result), *_model_gaps(result), *_invalid_runs(result)]
+    return [
+        *model.left_out(result),
+        *_idle_controls(result),
+        *_model_gaps(result),
+        *_invalid_runs(result),
+    ]
+
+
+def _idle_controls(result: Result) -> Iterator[str]:
+    """A file that has a misspelt name, or a method outside its class, runs without an error."""
+    names = [
+        name
+        for name, runs in by_variant(result.runs).items()
+        if all(x.roce and x.roce.frames and not x.roce.slowed_frames for x in runs)
+        and result.keys_of(name)["transport"]["congestion_control"] not in ("none", "dcqcn")
+    ]
+    if names:
+        yield (
+            f"In {listed(names)} the congestion-control file had no effect: its methods never set "
+            "rate_bps under the line rate."
+        )
 
 
 def model_gap(run: Run) -> float:

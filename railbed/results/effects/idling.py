@@ -46,11 +46,17 @@ def _fullest(seen: Snapshot, hops: Iterable[Ends]) -> list[float]:
 def busy_share(seen: Snapshot, links: Sequence[Link]) -> float:
     """The share of the run in which the busiest of these links was sending.
 
-    A job's phases may use different links, so each part of the run has its own busiest.
+    A job's phases may use different links, so each part of the run has its own busiest. Those are
+    equally far along their paths, or the same frames would count again at each hop.
     """
     run = seen.run
     shares = [link.counted.work_s / run.time_s for link in links]
-    if loads := [seen.history[x[:2]].load for x in links if x[:2] in seen.history]:
+    paths = ([*filter(seen.history.get, pairwise(y))] for x in seen.flows for y in x.paths)
+    places = {hop: place for path in paths for place, hop in enumerate(path)}
+    by_place: dict[int | None, list[list[float]]] = {}
+    for ends in (x[:2] for x in links if x[:2] in seen.history):
+        by_place.setdefault(places.get(ends), []).append(seen.history[ends].load)
+    for loads in by_place.values():
         steps = len(steps_between(run, 0, run.time_s))
         parts = pairwise(steps * number // PARTS for number in range(PARTS + 1))
         sent = sum(max(sum(own[start:end]) for own in loads) for start, end in parts)
@@ -84,7 +90,9 @@ def throttling(seen: Snapshot, victim: str, links: Sequence[Link]) -> Throttling
     marked = {x.ends for x in run.links if x.ecn_marks}
     both = zip(seen.flows, run.flows, strict=True)
     own = [(x, y) for x, y in both if x.tenant == victim]
-    if marked:  # with none, a user's control has gone by something else
+    # With none, a user's control has gone by something else. And a flow that was moved, or lost
+    # its rivals, may have had its marks on other links.
+    if marked and not run.period:
         own = [(x, y) for x, y in own if not marked.isdisjoint(x.hops)]
     if not own or used_s * (1 + NOISE) >= run.time_s:
         return None

@@ -70,7 +70,10 @@ class Pauses:
     def _by_port(
         self, root: Ends, flows: Sequence[Flow], *two: tuple[Flow, float]
     ) -> Unfairness | None:
-        """Where the two flows' ways joined, both ports were paused, and the slower's had more."""
+        """Where the two flows' ways joined, both ports were paused, and the slower's had more.
+
+        The faster may have put all its frames into the switch before the rates were taken.
+        """
         back = (flow.paths[0][flow.paths[0].index(root[0]) :: -1] for flow, _ in two)
         for ports in zip(*map(pairwise, back), strict=False):
             if ports[0] == ports[1]:
@@ -84,8 +87,10 @@ class Pauses:
                 )
                 for (flow, rate_bps), (dst, src) in zip(two, ports, strict=True)
             )
-            paused = min(self._share(x.port.ends, *self._settled_s) for x in (most, least))
-            if paused < NOTABLE_PAUSE or least.port_flows <= most.port_flows:
+            held_back = self._share(least.port.ends, *self._settled_s) >= NOTABLE_PAUSE
+            if not (
+                held_back and most.port.ends in self._paused and least.port_flows > most.port_flows
+            ):
                 return None
             return Unfairness(link=Directed(src=root[0], dst=root[1]), most=most, least=least)
         return None

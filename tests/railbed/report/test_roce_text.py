@@ -5,6 +5,7 @@ import io
 import json
 import re
 from functools import cache
+from itertools import pairwise
 
 import pytest
 
@@ -19,6 +20,7 @@ from railbed.report.text.table import summary
 from railbed.report.text.terminal import show
 from railbed.results.diagnosis import diagnose
 from railbed.results.records import Fidelity, Result
+from railbed.schema.sections.expectations import Expectation
 from railbed.units import parse_duration, parse_rate
 from tests.roce_results import SLOWDOWN, measured
 from tests.roce_rig import star
@@ -285,3 +287,98 @@ def test_the_model_decides_only_what_roce_cannot_change():
     checks = predict(star(3) | {"compare": compare, "expect": expect}).expectations
     assert [check.passed for check in checks] == [None, None, True, False]
     assert "leaves out" in checks[0].found
+
+
+def test_frames_on_a_long_path_are_not_counted_busy_again_at_each_hop():
+    keys = cabled("acb", "ab bc", "0 -> 1 1MB")
+    keys["fabric"]["link_latency"] = "100us"
+    keys["transport"] = PFC | {"buffer": "32MB"}
+    (run,) = measured(keys).runs
+    sending_s = 8e6 / GOODPUT_BPS
+    assert run.cause.busy_share == pytest.approx(sending_s / (sending_s + 400e-6), rel=0.05)
+
+
+@pytest.mark.parametrize("engine", [measured, predict])
+def test_flows_that_never_overlap_are_not_said_to_meet(engine):
+    result = engine(star(3, "0 -> 2 100kB", "1 -> 2 100kB at 500us"))
+    assert result.runs[0].cause.limit == "starts"
+    assert "sending for 3% of the time" in said(result) and "met on" not in said(result)
+
+
+def test_pfc_is_unfair_even_if_the_favoured_flow_has_nothing_left_to_pause():
+    fabric = {"kind": "tor", "servers": 9, "gpus_per_server": 1, "stripes": 3}
+    keys = {"fabric": fabric | {"nic_rate": "100Gbps"}, "transport": PFC | {"buffer": "32MB"}}
+    (run,) = measured(keys | {"workload": {"kind": "incast", "size": "32MiB"}}).runs
+    own = run.cause.unfairness
+    assert (own.most.port_flows, own.least.port_flows) == (1, 4)
+    assert own.most.rate_bps / own.least.rate_bps == pytest.approx(4, rel=0.05)
+
+
+def test_after_a_failure_the_link_to_blame_is_one_that_was_crowded_then():
+    fabric = {"servers": 8, "gpus_per_server": 1, "stripes": 2, "spines": 4, "nic_rate": "100Gbps"}
+    keys = {"fabric": fabric, "transport": "roce", "routing": "ecmp"}
+    keys["workload"] = {"size": "4MiB", "placement": "interleaved"}
+    result = measured(keys | {"failures": [{"link": ["leaf0", "spine1"], "at": "30%"}]})
+    cause = result.runs[0].cause
+    assert (cause.limit, cause.flow_count, round(cause.load)) == ("control", 3, 3)
+    assert "in the whole run" in said(result)
+
+
+def test_a_rate_that_is_still_rising_is_marked(tmp_path):
+    (file := tmp_path / "ramp.py").write_text(
+        "class CongestionControl:\n"
+        "    rate_bps = 1e10\n"
+        "    def __init__(self, line_rate_bps): pass\n"
+        "    def on_sent(self, now_s, size_bytes): self.rate_bps = 1e10 + 2e14 * now_s\n"
+    )
+    ramp = measured(star(2, "0 -> 1 1MB", congestion_control=str(file)))
+    for result, rising in ((ramp, True), (result_of("large"), False)):
+        rows, note = summary(result).details[1]
+        assert (rows[0]["default"].text.endswith("↑"), "rising" in note) == (rising, rising)
+    assert "no effect" not in said(ramp)
+
+
+def test_a_control_file_that_never_slows_a_sender_is_flagged(tmp_path):
+    (file := tmp_path / "typo.py").write_text(
+        "class CongestionControl:\n"
+        "    def __init__(self, line_rate_bps): self.rate_bps = line_rate_bps\n"
+        "    def on_ack(self, now_s, rtt_s): self.rate = 1e9\n"
+    )
+    assert "file had no effect" in said(measured(star(3, congestion_control=str(file))))
+    assert "no effect" not in said(result_of("incast"))
+
+
+@pytest.mark.parametrize(
+    ("bound", "passed"),
+    [
+        ({"metric": "time", "at_most": "41ms"}, True),
+        ({"metric": "time", "at_most": "30ms"}, None),
+        ({"metric": "time", "at_most": "20ms"}, False),
+        ({"metric": "time", "at_least": "25ms", "at_most": "30ms"}, None),
+        ({"metric": "share_of_ideal", "at_least": "70%"}, None),
+        ({"metric": "pauses", "at_most": 50}, None),
+        ({"metric": "pauses", "at_most": 100}, True),
+        ({"metric": "pauses", "at_most": 5}, False),
+    ],
+)
+def test_a_cut_payload_decides_only_what_the_whole_one_could_not_change(bound, passed):
+    """A tenth ran, in twice the model's time. The whole takes 20 + 2 ms, or up to 10 times 4."""
+    run = run_of("large")
+    cut = {"requested_size_bytes": 10 * run.size_bytes, "predicted_s": run.time_s / 2}
+    cut |= {"ideal_s": run.time_s / 2, "roce": run.roce.model_copy(update={"pauses": 10})}
+    cut["projected"] = run.projected.model_copy(update={"time_s": 0.04})
+    (check,) = Expectation(**{k: str(v) for k, v in bound.items()}).evaluate(
+        [run.model_copy(update=cut)]
+    )
+    assert check.passed is passed
+
+
+def test_the_model_hashes_a_stream_as_roces_switches_do():
+    fabric = {"kind": "tor", "servers": 8, "gpus_per_server": 1, "stripes": 2, "spines": 4}
+    keys = {"fabric": fabric | {"nic_rate": "100Gbps"}, "transport": PFC, "routing": "ecmp"}
+    keys["workload"] = {"kind": "flows", "placement": [0, 4], "flows": ["0 -> 1 200kB"]}
+    keys["neighbours"] = streams((1, 5), (2, 6), (3, 7), (5, 1), (6, 2), (7, 3))
+    (run,), (model,) = measured(keys).runs, predict(keys).runs
+    assert [flow.paths for flow in run.flows] == [flow.paths for flow in model.flows]
+    counted = {link.ends for link in run.links if link.bytes > 50_000}
+    assert counted == {hop for flow in model.flows for hop in pairwise(flow.paths[0])}

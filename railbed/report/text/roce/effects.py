@@ -125,7 +125,12 @@ def _unfairness(run: Run, own: Unfairness) -> Iterator[str]:
 
 def _throttling(run: Run, own: Throttling, keys: Mapping[str, Any]) -> Iterator[str]:
     dcqcn = keys.get("transport", {}).get("congestion_control") == "dcqcn"
-    if dcqcn:
+    if dcqcn and run.roce and run.period:  # the marks may be from before the paths changed
+        yield (
+            f"ECN marked {counted(run.roce.ecn_marks, 'frame')} in the whole run, and DCQCN slowed "
+            f"the senders to less than the path of {_name(own.flow)} could carry."
+        )
+    elif dcqcn:
         yield (
             f"ECN marked {counted(own.ecn_marks, 'frame')} on the path of {_name(own.flow)}, and "
             "DCQCN slowed the senders to less than the links could carry."

@@ -11,16 +11,25 @@ from railbed.units import format_rate
 
 MOST_ROWS = 12
 WIDTH = 96
+MOST_DRIFT = 0.1
 SEPARATE_KINDS = ("flows", "incast")
 """In other workloads the flows advance together."""
 HEADING = "rate of"
 SETTLED = "Each rate is over the second half of the time in which all flows were sending."
 MEANS = "A rate with * is the mean over the flow's whole time."
+DRIFTS = "A rate with ↑ or ↓ was still rising or falling, so it depends on the length of the run."
 
 
 class Rate(NamedTuple):
     bps: float
     settled: bool
+    drift_bps: float = 0
+
+
+def _trend(rates: Sequence[Rate]) -> str:
+    """An arrow, if the mean of these was still changing."""
+    drift_bps = sum(rate.drift_bps for rate in rates)
+    return "↓↑"[drift_bps > 0] * (abs(drift_bps) > MOST_DRIFT * sum(rate.bps for rate in rates))
 
 
 def flow_rates(rows: Sequence[Sequence[Run]]) -> Iterator[Detail]:
@@ -35,11 +44,17 @@ def flow_rates(rows: Sequence[Sequence[Run]]) -> Iterator[Detail]:
     labels = {flow: " ".join(filter(None, flow)) for flow in flows}
     parts = _side_by_side([name for name in rates if any(rates[name])], [*labels.values()])
     kinds = {rate.settled for own in every for rate in own.values()}
-    note = "\n".join([SETTLED] * (True in kinds) + [MEANS] * (False in kinds))
+    cells = {(x, y): [own[y] for own in rates[x] if y in own] for x in rates for y in flows}
+    notes = {
+        SETTLED: True in kinds,
+        MEANS: False in kinds,
+        DRIFTS: any(map(_trend, cells.values())),
+    }
+    note = "\n".join(text for text, needed in notes.items() if needed)
     for names in parts:
         table = [
             {HEADING: Cell(label, tone="name")}
-            | {_heading(name): _cell([x[flow] for x in rates[name] if flow in x]) for name in names}
+            | {_heading(name): _cell(cells[name, flow]) for name in names}
             for flow, label in labels.items()
         ]
         yield Detail(table, note * (names is parts[-1]))
@@ -64,7 +79,7 @@ def _cell(rates: Sequence[Rate]) -> Cell:
     if not rates:
         return Cell("-")
     whole = "*" * (not all(rate.settled for rate in rates))
-    return Cell(format_rate(fmean(rate.bps for rate in rates)) + whole)
+    return Cell(format_rate(fmean(rate.bps for rate in rates)) + (whole or _trend(rates)))
 
 
 def _rates(run: Run) -> dict[tuple[str, str], Rate]:
@@ -87,7 +102,8 @@ def _rates(run: Run) -> dict[tuple[str, str], Rate]:
         else:
             took_s = max(x.end_s or 0 for x in own) - min(x.start_s or 0 for x in own)
             bps = 8 * sum(flow.bytes for flow in own) / took_s
-        found[name] = Rate(bps * faster, settled)
+        drift_bps = sum(flow.drift_bps or 0 for flow in own)
+        found[name] = Rate(bps * faster, settled, drift_bps * faster)
     return found
 
 
@@ -98,5 +114,6 @@ def _summed_up(rates: dict[tuple[str, str], Rate]) -> dict[tuple[str, str], Rate
         if own := [rate for (_, tenant), rate in rates.items() if bool(tenant) == is_stream]:
             found |= {(f"the slowest {noun}", ""): min(own), (f"the fastest {noun}", ""): max(own)}
             if all(rate.settled for rate in own):
-                found[f"all {noun}s together", ""] = Rate(sum(x.bps for x in own), True)
+                total = Rate(sum(x.bps for x in own), True, sum(x.drift_bps for x in own))
+                found[f"all {noun}s together", ""] = total
     return found
