@@ -87,7 +87,7 @@ def single_seeds(variants: Sequence[Variant]) -> Iterator[str]:
 def _may_collide(run: Run) -> bool:
     if others := run.seed_range:
         return others.longest_s > others.shortest_s * (1 + NOISE)
-    return (run.imbalance or 1) > 1 + NOISE and run.predicted_s > run.ideal_s * (1 + NOISE)
+    return bool(run.imbalance) and run.predicted_s > run.ideal_s * (1 + NOISE)
 
 
 def different_hashes(twins: Sequence[tuple[Variant, Variant]]) -> Iterator[str]:
