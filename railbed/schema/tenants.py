@@ -11,9 +11,8 @@ from railbed.schema.scenario import Variant
 from railbed.schema.sections.workload import JobSection, NeighbourStream, WorkloadSection
 from testbed.errors import KeyPath, KeyProblem, inside
 from testbed.fabric.graph import Fabric
-from testbed.fabric.walk import RANK_PORT
 from testbed.memory import gc_paused
-from testbed.workload.graph import FIRST_STREAM_PORT, Stream, Workload
+from testbed.workload.graph import Stream, Workload
 from testbed.workload.group import Group
 from testbed.workload.placement import GROUPINGS, PLACEMENTS, Servers, nesting
 from testbed.workload.training import CHECKPOINT
@@ -51,8 +50,7 @@ def streams(variant: Variant, fabric: Fabric) -> list[Stream]:
         if any(other.src == section.src for other in found):
             raise KeyProblem((*path, "from"), f"{section.src} already sends a stream")
         limit = section.rate and section.rate / fabric.nic_rate_bps
-        port = RANK_PORT if variant.roce else FIRST_STREAM_PORT + len(found)
-        found.append(Stream(name, section.src, section.to, limit, port))
+        found.append(Stream(name, section.src, section.to, limit, len(found), bool(variant.roce)))
     return found
 
 

@@ -125,8 +125,13 @@ class Stream(NamedTuple):
     src: str
     dst: str
     limit: float | None
-    port: int
-    """At its receiver."""
+    number: int
+    roce: bool = False
+
+    @property
+    def port(self) -> int:
+        """At its receiver. Each iperf3 server needs its own."""
+        return RANK_PORT if self.roce else FIRST_STREAM_PORT + self.number
 
     def limited_bps(self, fabric: Fabric, free_bps: float) -> float:
         return min(free_bps, self.limit * fabric.nic_rate_bps) if self.limit else free_bps
