@@ -4,13 +4,13 @@ import math
 import operator
 import re
 from collections.abc import Sequence
-from functools import partial
 from statistics import fmean
 from typing import Annotated, Self
 
 from pydantic import Field, WithJsonSchema, model_validator
 
 from railbed import units
+from railbed.results.base import rare
 from railbed.results.records import Check, Run, by_variant
 from railbed.schema.fields import Section, one_of, parses
 from railbed.schema.sections.metrics import METRICS, RATIO, with_flows
@@ -36,7 +36,7 @@ class Expectation(Section):
     variant: str | None = None
     """If unset, the condition applies to every variant."""
     metric: Annotated[str, one_of(METRICS)]
-    flow: Annotated[str, parses(_gpus)] | None = Field(None, exclude_if=partial(operator.is_, None))
+    flow: Annotated[str, parses(_gpus)] | None = rare()
     relative_to: str | None = None
     at_least: Bound = None
     at_most: Bound = None
